@@ -1,0 +1,1 @@
+"""Find tampered classrooms and copied answers in years of test data."""

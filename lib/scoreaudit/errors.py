@@ -1,0 +1,5 @@
+"""The errors that a user can mend."""
+
+
+class InputError(Exception):
+    """Bad input or settings. The message names the file, place, cause and remedy, never a student's id or answers."""

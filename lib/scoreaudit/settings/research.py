@@ -1,0 +1,7 @@
+"""Settings of the prevalence estimates and the regressions."""
+
+from scoreaudit.settings.base import Section
+
+
+class ResearchSettings(Section):
+    pass

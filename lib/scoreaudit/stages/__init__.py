@@ -1,0 +1,1 @@
+"""DataFrame in, DataFrame out: the steps of a run, on Spark."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: every formula, once. Imports neither pyspark nor pandas."""

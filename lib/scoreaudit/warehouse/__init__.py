@@ -1,0 +1,1 @@
+"""Table definitions, and the only reader and writer of the warehouse."""

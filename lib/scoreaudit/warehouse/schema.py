@@ -1,0 +1,68 @@
+"""How a table is defined. The data dictionary and the column comments come from these definitions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+INT, LONG, DOUBLE, TEXT, BOOL, BYTES = pa.int32(), pa.int64(), pa.float64(), pa.string(), pa.bool_(), pa.binary()
+TIME = pa.timestamp("us", tz="UTC")
+
+
+class Column(NamedTuple):
+    name: str
+    type: pa.DataType
+    comment: str
+
+
+class TestId(NamedTuple):
+    __test__ = False  # keeps pytest from collecting it
+
+    year: int
+    grade: int
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.year} grade {self.grade} {self.subject}"
+
+
+TEST = ["year", "grade", "subject"]
+ROOM = ["school_id", "classroom_id"]
+
+TEST_COLUMNS = (
+    Column("year", INT, "Year of the spring in which the school year ends."),
+    Column("grade", INT, "Grade; kindergarten is 0."),
+    Column("subject", TEXT, "Subject, in lower case."),
+)
+ROOM_COLUMNS = (
+    Column("school_id", TEXT, "School."),
+    Column("classroom_id", TEXT, "Classroom within the school; empty where the unit is the school's grade."),
+)
+RUN_ID = Column("run_id", TEXT, "The run that wrote this row.")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    one_row_per: str
+    columns: tuple[Column, ...]  # without run_id, which the warehouse adds
+    partitioned: bool = False  # by test; for tables that grow with the number of students
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def arrow_schema(self) -> pa.Schema:
+        return pa.schema([(column.name, column.type) for column in self.columns])
+
+    def conform(self, rows: pd.DataFrame) -> pa.Table:
+        """The rows in this table's columns and types. NaN, and a column that they lack, become null."""
+        if unknown := set(rows.columns) - set(self.names):
+            raise KeyError(f"{self.name} has no column {sorted(unknown)}")
+        arrays = [
+            pa.array(rows[name], kind, from_pandas=True) if name in rows and len(rows) else pa.nulls(len(rows), kind)
+            for name, kind, _ in self.columns
+        ]
+        return pa.Table.from_arrays(arrays, schema=self.arrow_schema)

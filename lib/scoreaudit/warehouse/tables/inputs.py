@@ -1,0 +1,70 @@
+"""The input, in its standard form."""
+
+import pyarrow as pa
+
+from scoreaudit.warehouse.schema import BOOL, DOUBLE, INT, LONG, ROOM_COLUMNS, TEST_COLUMNS, TEXT, Column, Table
+
+RESPONSES = Table(
+    "responses",
+    "student and test",
+    (
+        *TEST_COLUMNS,
+        *ROOM_COLUMNS,
+        Column("student_id", TEXT, "Student. Two children who share an id in different rooms both have a row."),
+        Column("district_id", TEXT, "District, if given."),
+        Column("teacher_id", TEXT, "Teacher, if given."),
+        Column("form", TEXT, "Form, as in `items`; empty where the test has one key."),
+        Column(
+            "answers",
+            TEXT,
+            "One character per position: the letter marked, `.` blank, `*` several marks, `-` not presented; `1` and "
+            "`0` where only right and wrong are known; the points on a constructed item. Null if there is only a score.",
+        ),
+        Column("first_answers", TEXT, "The marks before any change, coded like `answers`."),
+        Column("wrong_to_right", INT, "Number of answers changed from wrong to right, where only the count is known."),
+        Column("seconds", pa.list_(pa.float32()), "Seconds spent at each position; null where unknown."),
+        Column("scale_score", DOUBLE, "The reported score."),
+        Column("sex", TEXT, "Covariate of the paper's item model."),
+        Column("race", TEXT, "Covariate of the paper's item model."),
+        Column("free_lunch", TEXT, "Covariate of the paper's item model."),
+        Column("other_covariates", pa.map_(TEXT, TEXT), "Any further covariates that the settings name."),
+        Column("file", TEXT, "The file that the row came from."),
+    ),
+    partitioned=True,
+)
+
+ITEMS = Table(
+    "items",
+    "test, form and position",
+    (
+        *TEST_COLUMNS,
+        Column("form", TEXT, "Form; empty where the test has one key."),
+        Column("position", INT, "Place in the answer string, from 1, with no gaps."),
+        Column("item_id", TEXT, "The same item on every form of the test. Made from form and position if not given."),
+        Column("key", TEXT, "The accepted letters, as printed on this form; `1` where only right and wrong are known."),
+        Column("options", INT, "Number of options, if given."),
+        Column("option_order", TEXT, "Where options are scrambled: `CABD` if this form's A is the item's C, and so on."),
+        Column("status", TEXT, "`scored`; `constructed` (counts in the score only); `trial`, `dropped` or `credited`."),
+        Column("topic", TEXT, "Topic, if given."),
+        Column("compromised", BOOL, "Whether the item is known to have leaked."),
+    ),
+)
+
+REJECTED_ROWS = Table(
+    "rejected_rows",
+    "input row that was not used",
+    (
+        Column("file", TEXT, "The file that the row came from."),
+        Column("reason", TEXT, "Why the row was not used."),
+    ),
+)
+
+LOADED_TESTS = Table(
+    "loaded_tests",
+    "test in `responses`",
+    (
+        *TEST_COLUMNS,
+        Column("n_students", LONG, "Rows in `responses`."),
+        Column("fingerprint", TEXT, "Changes whenever the test's responses or items do."),
+    ),
+)
