@@ -10,9 +10,10 @@ from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Floats, Ints
 from scoreaudit.stats.irt_population import LARGEST_PRIOR_MEAN, Population
 from scoreaudit.stats.irt_posterior import GRID, blocks, expectation, scored
-from scoreaudit.stats.irt_search import Evaluation, maximise
+from scoreaudit.stats.irt_search import DAMPING, Evaluation, maximise
 
 Kind = Literal["3pl", "2pl", "rasch"]
+EVERY_ITEM = slice(None)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class BinaryModel:
         """The chance of a right answer. Returns (abilities, items)."""
         return self.guessing + (1 - self.guessing) * expit(abilities[..., None] * self.slope + self.intercept)
 
+    def option_chances(self, abilities: Floats, items: Ints | slice = EVERY_ITEM) -> Floats:
+        """Of a wrong and of a right answer. Returns (abilities, items, 2)."""
+        return _curves(self.slope[items], self.intercept[items], self.guessing[items], abilities)[0].transpose(2, 0, 1)
+
     def log_chances(self, abilities: Floats = GRID) -> Floats:
         """Of a wrong and of a right answer. Returns (items, 2, abilities)."""
         return np.log(_curves(self.slope, self.intercept, self.guessing, abilities)[0])
@@ -86,7 +91,7 @@ def fit_binary(
     student_blocks = list(blocks(scores))
     population = Population(len(answers), predictors, variance_groups)
     prior_means, prior_precisions = _item_priors(answers, kind, priors)
-    n_item_parameters = prior_means.size
+    n_item_parameters, width = prior_means.size, prior_means.shape[1]
     misfit = np.empty(answers.n_items)
 
     def evaluate(parameters: Floats) -> Evaluation:
@@ -95,9 +100,9 @@ def fit_binary(
         chances, knows = _curves(slope, intercept, guessing, GRID)
         abilities = expectation(student_blocks, len(answers), np.log(chances), *population.prior(spread))
         misfit[:] = _misfit(abilities.counts, chances)
-        gradient, information = _item_scores(abilities.counts, chances, knows, guessing, items.shape[1])
+        gradient, information = _item_scores(abilities.counts, chances, knows, guessing, width)
         gradient -= prior_precisions * (items - prior_means)
-        information += (prior_precisions + 1e-6)[:, :, None] * np.eye(items.shape[1])
+        information += (prior_precisions + DAMPING)[:, :, None] * np.eye(width)
         if kind == "rasch":
             information[:, 0, 1] = information[:, 1, 0] = 0
             information[:, 0, 0] = information[:, 0, 0].mean()

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.arrays import Bools, Floats
-from scoreaudit.stats.irt import BinaryModel
+from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.irt import EVERY_ITEM, BinaryModel
 from scoreaudit.stats.irt_posterior import GRID, blocks, expectation, option_totals
-from scoreaudit.stats.irt_search import Evaluation, maximise
+from scoreaudit.stats.irt_search import DAMPING, Evaluation, maximise
 
 _POWERS = GRID ** np.arange(3)[:, None]
-_SCALE_FREE = 1e-6  # adding a constant to all of an item's options changes nothing, so the information is singular
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,9 @@ class NominalModel:
     iterations: int
     converged: bool
 
-    def chances(self, abilities: Floats = GRID) -> Floats:
+    def chances(self, abilities: Floats = GRID, items: Ints | slice = EVERY_ITEM) -> Floats:
         """Returns (abilities, items, options)."""
-        return _softmax(self.slope, self.intercept, self.possible, abilities).transpose(2, 0, 1)
+        return _softmax(self.slope[items], self.intercept[items], self.possible[items], abilities).transpose(2, 0, 1)
 
     def log_chances(self, abilities: Floats = GRID) -> Floats:
         """Returns (items, options, abilities); -inf for an impossible option."""
@@ -45,12 +44,14 @@ class DistractorModel:
     iterations: int
     converged: bool
 
-    def chances(self, binary: BinaryModel, abilities: Floats = GRID) -> Floats:
-        """Every option's chance, given the binary model that this was fitted with. Returns (abilities, items, options)."""
-        right = np.where(self.wrong.any(axis=1), binary.chances(abilities) * self.key_shares.any(axis=1), 1).T[:, None]
-        chances = _softmax(self.slope, self.intercept, self.wrong, abilities)
-        chances *= 1 - right
-        chances += right * self.key_shares[:, :, None]
+    def chances(self, binary: BinaryModel, abilities: Floats = GRID, items: Ints | slice = EVERY_ITEM) -> Floats:
+        """Every option's chance, given the binary model of the fit. Returns (abilities, items, options)."""
+        wrong, key_shares = self.wrong[items], self.key_shares[items]
+        scores = binary.option_chances(abilities, items).transpose(1, 2, 0)
+        chances = _softmax(self.slope[items], self.intercept[items], wrong, abilities)
+        # Where every option is accepted, or none is, the one side has all of the chance.
+        chances *= np.where(key_shares.any(axis=1, keepdims=True)[:, None], scores[:, :1], 1)
+        chances += np.where(wrong.any(axis=1, keepdims=True)[:, None], scores[:, 1:], 1) * key_shares[:, :, None]
         return chances.transpose(2, 0, 1)
 
     def log_chances(self, binary: BinaryModel, abilities: Floats = GRID) -> Floats:
@@ -164,10 +165,10 @@ def _item_evaluation(
         for power in _POWERS
     )
     information = np.block([[square, linear], [linear, constant]])
-    information += np.diag(np.repeat(precisions + _SCALE_FREE, n_options))
+    information += np.diag(np.repeat(precisions + DAMPING, n_options))
 
     def em_step(vector: Floats) -> Floats:
         return np.linalg.solve(information, vector.reshape(n_items, -1, 1)).ravel()
 
-    log_likelihood = np.sum(counts * np.log(np.maximum(chances, 1e-300)))
+    log_likelihood = float(np.sum(counts * np.log(np.maximum(chances, 1e-300))))
     return Evaluation(log_likelihood, -np.sum(precisions[:, None] * offsets**2) / 2, gradient.ravel(), em_step)

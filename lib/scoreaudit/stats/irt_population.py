@@ -15,7 +15,7 @@ _COMMON_WEIGHT = 2.0  # of a prior that keeps the residual variance from 0 when 
 
 
 class Population:
-    """The parameters are weights of the whitened predictors, then each group's log variance; both are rescaled in use."""
+    """Its parameters are the whitened predictors' weights, then each group's log variance, before rescaling."""
 
     def __init__(self, n_students: int, predictors: Floats | None, variance_groups: Ints | None) -> None:
         predictors = np.empty((n_students, 0)) if predictors is None else np.asarray(predictors, float)

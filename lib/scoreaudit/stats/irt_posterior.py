@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from scoreaudit.stats.answers import NOT_PRESENTED, Answers
 from scoreaudit.stats.arrays import Floats, Ints, chunks
@@ -21,7 +21,7 @@ _SMALLEST_LOG = -60.0  # keeps impossible options finite, and weights clear of s
 
 
 def scored(answers: Answers, blanks_wrong: bool = False) -> Answers:
-    """The same test with two options, 0 for wrong and 1 for right. Blanks and several marks stay missing, or are wrong."""
+    """The same test with options 0 for wrong and 1 for right. Blanks and several marks stay missing, or are wrong."""
     scores = np.full_like(answers.options, NOT_PRESENTED)
     for students, items, options in answers.by_form():
         right = np.zeros(options.shape, bool)
@@ -44,7 +44,7 @@ class Block:
     items: Ints  # (length,)
     row_places: Ints  # (rows,)
     row_options: Ints  # (rows,)
-    bits: Ints  # (rows, n / 8)
+    bits: NDArray[np.uint8]  # (rows, n / 8)
 
 
 def blocks(answers: Answers) -> Iterator[Block]:

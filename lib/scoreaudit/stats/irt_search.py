@@ -11,6 +11,7 @@ import numpy as np
 
 from scoreaudit.stats.arrays import Floats
 
+DAMPING = 0.01  # added to the information, which without priors can be singular; it does not move the maximum
 _LONGEST_STEP = 1.5  # in any one parameter; all are on the scale of logits
 _REMEMBERED_STEPS = 20
 _MOST_EVALUATIONS = 500
@@ -47,13 +48,16 @@ def maximise(evaluate: Callable[[Floats], Evaluation], start: Floats, tolerance:
         # One wild parameter should not hold back the others, unless cutting it short turns the step downhill.
         clipped = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
         step = clipped if clipped @ here.gradient > 0 else step * _LONGEST_STEP / np.abs(step).max()
-        while True:
+        for _ in range(3 if history else 10):
             there, evaluations = evaluate(parameters + step), evaluations + 1
             if _is_uphill(here, there, step):
                 break
-            if evaluations >= _MOST_EVALUATIONS:
-                return Maximum(parameters, here.log_likelihood, evaluations, False)
             step = step / 3
+        else:
+            if not history:
+                break
+            history.clear()  # the remembered curvature misleads: start again from a plain EM step
+            continue
         change = here.gradient - there.gradient
         if step @ change > 0:
             history.append((step, change))
@@ -66,7 +70,7 @@ def maximise(evaluate: Callable[[Floats], Evaluation], start: Floats, tolerance:
 def _is_uphill(here: Evaluation, there: Evaluation, step: Floats) -> bool:
     gain = there.objective - here.objective
     # Near the top, gains drown in float32 rounding, but the slopes at the two ends still tell.
-    if abs(gain) < 2e-7 * abs(here.objective):
+    if abs(gain) < 5e-7 * abs(here.objective):
         return bool(step @ (here.gradient + there.gradient) > 0)
     return gain > 0
 
