@@ -46,7 +46,7 @@ class Booklet:
         """A vertical scale that rises with the share right, in larger steps at both ends."""
         share = (options == key).sum(axis=1) / (options != NOT_PRESENTED).sum(axis=1)
         middle = 150 + SCALE_POINTS_PER_GRADE * self.test.grade
-        return np.rint(middle + 30 * np.log((share + 0.15) / (1.15 - share))).astype(np.int32)
+        return np.rint(middle + 50 * np.log((share + 0.5) / (1.5 - share))).astype(np.int32)
 
 
 def make_booklet(state: State, test: TestId) -> Booklet:
@@ -57,7 +57,7 @@ def make_booklet(state: State, test: TestId) -> Booklet:
         test=test,
         key=rng.integers(state.options, size=n, dtype=np.int8),
         slope=rng.lognormal(np.log(1.5), 0.25, n),
-        difficulty=np.linspace(-0.4, 0.4, n) + rng.normal(-0.05, 0.75, n),  # later items tend to be harder
+        difficulty=np.linspace(-0.4, 0.4, n) + rng.normal(0.2, 0.85, n),  # later items tend to be harder
         guessing=rng.beta(12, 8, n) / state.options,
         lure=rng.normal(0, 0.55, (state.options - 1, n)),
         lure_slope=rng.normal(0, 0.3, (state.options - 1, n)),

@@ -8,7 +8,7 @@ from scoreaudit.simulate.state import SCHOOLS_PER_BLOCK, State
 
 RACES = np.array(["white", "black", "hispanic", "asian", "other"], object)
 RETAINED, MOVED, LEFT_STATE, TEACHER_TURNOVER = 0.015, 0.07, 0.04, 0.15
-DRIFT_SD, DRIFT_KEPT, TEACHING_KEPT = 0.36, 0.7, 0.5
+DRIFT_SD, DRIFT_KEPT, TEACHING_KEPT = 0.33, 0.75, 0.5
 
 
 class People:
@@ -68,7 +68,7 @@ class People:
                 "level": -0.2 * poverty + rng.normal(0, 0.22, n),
                 "tracking": np.where(rng.random(n) < 0.25, rng.uniform(0.5, 1.5, n), 0.1),
                 "n_rooms": 1 + rng.poisson(self.state.rooms_per_grade - 1, n),
-                "room_size": self.state.room_size * rng.lognormal(0, 0.14, n),
+                "room_size": self.state.room_size * rng.lognormal(0, 0.12, n),
             }
         )
 
@@ -94,13 +94,13 @@ class People:
 
     def _enrol(self, grades: tuple[int, ...], share_of_seats: float) -> pd.DataFrame:
         rng, rooms = self.rng, self.rooms[self.rooms.grade.isin(grades)]
-        counts = rng.poisson(share_of_seats * rooms.seats)
+        counts = np.maximum(rng.poisson(share_of_seats * rooms.seats), int(share_of_seats))
         school, n = np.repeat(rooms.school.to_numpy(), counts), int(counts.sum())
         poverty = self.schools.poverty.to_numpy()[school]
         free_lunch = rng.random(n) < expit(1.3 * poverty)
         leaning = np.array([0.6, -0.6, -0.2, -1.8, -2.0]) + poverty[:, None] * np.array([-0.8, 0.8, 0.5, -0.3, 0.0])
         race = (leaning + rng.gumbel(size=leaning.shape)).argmax(axis=1)
-        general = self.schools.level.to_numpy()[school] - 0.35 * (free_lunch - 0.5) + rng.normal(0, 0.74, n)
+        general = self.schools.level.to_numpy()[school] - 0.35 * (free_lunch - 0.5) + rng.normal(0, 0.78, n)
         numbers = self.students_made + np.arange(n)
         self.students_made += n
         students = pd.DataFrame(
@@ -122,7 +122,7 @@ class People:
     def _seat_and_teach(self) -> None:
         """Line each school's grade up, by ability as far as the school tracks, and cut the line into rooms."""
         rng, students = self.rng, self.students
-        rooms = self.rooms.assign(seats=self.rooms.seats * rng.lognormal(0, 0.12, len(self.rooms)))
+        rooms = self.rooms.assign(seats=self.rooms.seats * rng.lognormal(0, 0.1, len(self.rooms)))
         rooms = rooms.sort_values(["school", "grade", "classroom_id"], ascending=[True, True, False])
         seats = rooms.groupby(["school", "grade"]).seats
         room_ends = 16 * rooms.school + rooms.grade + seats.cumsum() / seats.transform("sum")

@@ -10,7 +10,7 @@ from scoreaudit.simulate.state import State
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, SEVERAL_MARKS
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 
-ROOM_EFFECT_SD, MISCONCEPTION_SD, PASSAGE_SD = 0.2, 0.3, 0.4  # logits
+ROOM_EFFECT_SD, MISCONCEPTION_SD, PASSAGE_SD = 0.2, 0.27, 0.4  # logits
 OUT_OF_TIME, OMITTED = 0.06, 0.004
 
 

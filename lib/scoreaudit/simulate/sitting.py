@@ -14,7 +14,7 @@ from scoreaudit.warehouse.schema import ROOM, TEST, TestId
 
 ABSENT = 0.025
 GAIN_THAT_LASTS = 0.5
-FEW_ERASURES = 0.07  # share of tampered rooms where the answers are given out during the test
+FEW_ERASURES = 0.09  # share of tampered rooms where the answers are given out during the test
 RETEST_SLUMP = 0.05  # nothing is at stake for the students, in standard deviations
 
 _CHARACTERS = np.frombuffer(f"{LETTERS}-*.".encode(), np.uint8)  # negative codes count from the end
@@ -30,6 +30,7 @@ class Sitting:
         self.people, self.state, self.test = people, people.state, test
         self.booklet = make_booklet(self.state, test)
         present = self._rng("absence").random(len(people.students)) >= ABSENT
+        present[0] = True  # so that even the smallest state has a row
         self.rows = np.flatnonzero((people.students.grade == test.grade) & present)
         self.students = people.students.iloc[self.rows]
         self.ability = people.ability(test.subject)[self.rows]
@@ -42,7 +43,7 @@ class Sitting:
     def _rng(self, purpose: str) -> np.random.Generator:
         return self.state.rng(purpose, self.people.block, *self.test)
 
-    def _members(self, room: int) -> slice:
+    def _members(self, room: int | np.integer) -> slice:
         return slice(self.bounds[room], self.bounds[room + 1])
 
     def run(self) -> dict[str, pd.DataFrame]:

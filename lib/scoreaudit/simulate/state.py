@@ -1,11 +1,13 @@
 """What a simulated state is like."""
 
 import zlib
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, ValidationError, model_validator
 
+from scoreaudit.errors import InputError
 from scoreaudit.settings.base import CommaSeparated, Section
 from scoreaudit.simulate.planting import SCENARIOS
 
@@ -19,7 +21,7 @@ class State(Section):
     seed: int = Field(0, ge=0)
     """The same seed and settings always give the same state."""
     schools: int = Field(200, ge=1, le=99_999)
-    """Number of schools. Each has about 3 rooms and 70 students in a grade."""
+    """Number of schools. Each has about 3 rooms and 80 students in a grade."""
     first_year: int = Field(2022, ge=1950, le=2070)
     """The first spring on file."""
     years: int = Field(3, ge=1, le=30)
@@ -34,7 +36,7 @@ class State(Section):
     """Options of an item."""
     forms: int = Field(1, ge=1, le=26)
     """Forms of a test, dealt out within rooms. They hold the same items in different orders."""
-    room_size: int = Field(24, ge=3, le=500)
+    room_size: int = Field(26, ge=3, le=500)
     """Typical number of students in a room. Sizes vary by school and room, and a few rooms are far smaller."""
     rooms_per_grade: float = Field(3, ge=1, le=20)
     """Average number of rooms in a school's grade."""
@@ -42,8 +44,8 @@ class State(Section):
     room_effects: Multiplier = 1
     """Multiplies the room-by-topic and room-by-item effects, each of sd 0.2 logits."""
     misconceptions: Multiplier = 1
-    """Multiplies each room's leaning to particular wrong options, of sd 0.3 logits."""
-    teacher_sd: float = Field(0.17, ge=0, le=2)
+    """Multiplies each room's leaning to particular wrong options, of sd 0.27 logits."""
+    teacher_sd: float = Field(0.15, ge=0, le=2)
     """Spread of a teacher's effect in a year, in student standard deviations. Half of it fades each year."""
     good_teacher_share: Chance = 0.02
     """Share of the honest room-tests that have an outstanding teacher."""
@@ -109,3 +111,15 @@ class State(Section):
     def rng(self, *purpose: object) -> np.random.Generator:
         """A stream for each purpose, so that one switch leaves all other draws as they were."""
         return np.random.default_rng([self.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
+
+
+def read_state(overrides: Sequence[str]) -> State:
+    """A state from KEY=VALUE texts."""
+    pairs = (override.partition("=") for override in overrides)
+    try:
+        return State.model_validate({key.strip(): value.strip() for key, _, value in pairs})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        what = ": ".join([*map(str, problem["loc"][:1]), cause.removeprefix("Value error, ")])
+        raise InputError(f"simulate: {what}. docs/simulator.md lists the settings and their values.") from None
