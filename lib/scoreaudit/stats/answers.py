@@ -22,9 +22,14 @@ def characters(strings: Sequence[str] | np.ndarray, width: int) -> Ints:
     return np.array(strings, dtype=f"S{max(width, 1)}").view(np.uint8).reshape(len(strings), max(width, 1))[:, :width]
 
 
+def decode_bytes(characters: Ints) -> Ints:
+    """Each byte as an option counted from 0, or BLANK, SEVERAL_MARKS or NOT_PRESENTED."""
+    return _CODES[characters]
+
+
 def decode(strings: Sequence[str] | np.ndarray, width: int) -> Ints:
-    """Each character as an option counted from 0, or BLANK, SEVERAL_MARKS or NOT_PRESENTED. Returns (strings, width)."""
-    return _CODES[characters(strings, width)]
+    """Returns (strings, width)."""
+    return decode_bytes(characters(strings, width))
 
 
 @dataclass(frozen=True)

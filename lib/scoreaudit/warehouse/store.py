@@ -39,9 +39,13 @@ class Warehouse:
     def read(self, table: Table, tests: Collection[TestId] | None = None) -> DataFrame:
         """The table's rows, or those of some tests. A table that was never written is empty."""
         if not self.exists(table):
-            return self.spark.createDataFrame([], spark_schema(table).add(RUN_ID.name, "string"))
+            return self.empty(table)
         rows = self.spark.read.format("delta").load(self.path(table))
         return rows if tests is None else rows.where(among(tests))
+
+    def empty(self, table: Table) -> DataFrame:
+        fields = spark_schema(table).add(RUN_ID.name, "string")
+        return self.spark.range(0).select([F.lit(None).cast(field.dataType).alias(field.name) for field in fields])
 
     def from_pandas(self, table: Table, rows: pd.DataFrame) -> DataFrame:
         """A few rows on the driver, ready to write."""

@@ -1,0 +1,1 @@
+"""Sheets in, frames out, without Spark: one module per detector. registry.py lists them."""

@@ -1,0 +1,57 @@
+"""Who is in each room. This always runs, so that every room in the input gets a finding."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreaudit.detectors.base import Detector, Frames, Work
+from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.warehouse.tables.classrooms import CLASSROOMS
+
+
+def describe_rooms(work: Work) -> Frames:
+    sheet, students = work.sheet, work.sheet.students
+    rooms = sheet.rooms.assign(
+        district_id=_commonest(sheet, students.district_id),
+        teacher_id=_commonest(sheet, students.teacher_id),
+        n_students=np.diff(sheet.room_bounds),
+        n_answered=sheet.room_sums(sheet.answered),
+        n_scored=sheet.room_sums(students.score.notna().to_numpy()),
+        mean_score=sheet.room_means(students.score),
+        mean_prior_score=sheet.room_means(sheet.own_subject("prior")),
+        mean_next_score=sheet.room_means(sheet.own_subject("next")),
+        filled_endings=sheet.room_sums(sheet.filled_endings.any(axis=1)),
+        composition=_composition(sheet, work.settings.paper.covariates),
+    )
+    return {CLASSROOMS.name: rooms}
+
+
+def _commonest(sheet: Sheet, values: pd.Series) -> pd.Series:
+    codes, names = pd.factorize(values, sort=True)
+    given = codes >= 0
+    pairs, counts = np.unique(sheet.room[given] * len(names) + codes[given], return_counts=True)
+    room, code = np.divmod(pairs[np.argsort(counts, kind="stable")], max(len(names), 1))
+    commonest = np.full(len(sheet.rooms), -1)
+    commonest[room] = code  # the last assignment, of the largest count, stands
+    return pd.Series(names.array.take(commonest, allow_fill=True))
+
+
+def _composition(sheet: Sheet, covariates: tuple[str, ...]) -> pd.Series:
+    names: list[str] = []
+    found = [np.zeros((3, 0), int)]  # a column per room and level: the room, the name's number, the students
+    for covariate in covariates:
+        codes, levels = pd.factorize(sheet.students[covariate], sort=True)
+        pairs, counts = np.unique((sheet.room * len(levels) + codes)[codes >= 0], return_counts=True)
+        room, level = np.divmod(pairs, max(len(levels), 1))
+        found.append(np.array([room, level + len(names), counts]))
+        names += [f"{covariate}={level}" for level in levels]
+    entries = np.hstack(found)
+    room, name, counts = entries[:, np.argsort(entries[0], kind="stable")]
+    offsets = np.searchsorted(room, np.arange(len(sheet.rooms) + 1))
+    shares = pa.MapArray.from_arrays(
+        offsets, pa.array(names, pa.string()).take(name), counts / np.diff(sheet.room_bounds)[room]
+    )
+    return pd.Series(pd.arrays.ArrowExtensionArray(shares))
+
+
+CLASSROOM_DESCRIPTIONS = Detector("classrooms", (CLASSROOMS,), (), describe_rooms)

@@ -1,0 +1,39 @@
+"""One finding for every room in the input. A room is `clear` only if it was tested."""
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.detectors.base import Evidence
+from scoreaudit.warehouse.schema import ROOM
+from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOMS
+
+JUDGED_ROOMS = "judged_rooms"  # the frame that the tampering detector leaves, with `flagged` and p and q
+
+PATTERN_WORDS = {
+    "block": "a stretch of items that too many students got all right",
+    "run": "runs of right answers that start at the same item",
+    "scattered": "a set of items that the same students all got right",
+    "spread": "unexpected right answers spread through some students' sheets",
+    "wrong_key": "a stretch of identical answers, some of them wrong",
+    "changes": "too many answers changed from wrong to right",
+}
+
+
+def classroom_findings(evidence: Evidence) -> pd.DataFrame:
+    rooms = evidence.frames[CLASSROOMS.name][[*ROOM, "district_id", "teacher_id", "n_answered", "filled_endings"]]
+    fewest = evidence.settings.tampering.min_students
+    if JUDGED_ROOMS in evidence.frames:
+        rooms = rooms.merge(evidence.frames[JUDGED_ROOMS], on=ROOM, how="left")
+    rooms = rooms.reindex(columns=list(dict.fromkeys([*rooms, "p_value", "flagged", "pattern"])))
+    is_flagged, is_tested = rooms.flagged.eq(True).to_numpy(), rooms.p_value.notna().to_numpy()
+    why_not = evidence.skipped.get("tampering", f"fewer than {fewest} students have answers to score")
+    reason = np.select(
+        [is_flagged, is_tested], [rooms.pattern.astype(object).map(PATTERN_WORDS), "no sign of tampering"], why_not
+    ).astype(object)
+    reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
+    findings = rooms.assign(
+        status=np.select([is_flagged, is_tested], ["flagged", "clear"], "not_analysed"),
+        reason=reason,
+        n_students=rooms.n_answered,
+    )
+    return findings[[name for name in CLASSROOM_FINDINGS.names if name in findings]]

@@ -1,0 +1,89 @@
+"""What a detector is given: a whole test, or a bundle of its whole schools."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.sheets.forms import Forms
+from scoreaudit.stats.answers import Answers
+from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds, group_means
+from scoreaudit.stats.runs import filled_in_endings
+from scoreaudit.warehouse.schema import ROOM, TestId
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`students` is sorted by school, room and student, and indexed from 0.
+
+    It has the columns of `responses`; `score`, this test's comparable score; `school` and `room`, numbers that rise
+    down the rows; and a column for each other score on file, named like `prior:math`, `now:reading` or `next:math`.
+    """
+
+    test: TestId
+    students: pd.DataFrame
+    forms: Forms
+
+    def __len__(self) -> int:
+        return len(self.students)
+
+    def take(self, rows: Ints | Bools | slice) -> "Sheet":
+        return Sheet(self.test, self.students.iloc[rows].reset_index(drop=True), self.forms)
+
+    @cached_property
+    def form(self) -> Ints:
+        return self.forms.numbers(self.students.form)
+
+    @cached_property
+    def letters(self) -> Ints:
+        """The answers in the letters of each student's own form. Returns (students, places)."""
+        return self.forms.letters(self.students.answers, self.form)
+
+    @cached_property
+    def answers(self) -> Answers:
+        """One row per student; all NOT_PRESENTED for one who has only a score."""
+        return self.forms.answers(self.letters, self.form)
+
+    @cached_property
+    def answered(self) -> Bools:
+        """Who marked at least one option."""
+        return (self.letters >= 0).any(axis=1)
+
+    @cached_property
+    def filled_endings(self) -> Bools:
+        """The cells of filled-in endings. Returns (students, places)."""
+        if not self.forms.knows_options:
+            return np.zeros(self.letters.shape, bool)
+        return filled_in_endings(self.letters, self.answers.right, self.room_bounds)
+
+    @cached_property
+    def room_bounds(self) -> Ints:
+        """The row at which each room starts, and then the number of rows."""
+        return group_bounds(self.students.room.to_numpy())
+
+    @cached_property
+    def room(self) -> Ints:
+        """Each student's row in `rooms`."""
+        return np.repeat(np.arange(len(self.room_bounds) - 1), np.diff(self.room_bounds))
+
+    @cached_property
+    def rooms(self) -> pd.DataFrame:
+        """`school_id` and `classroom_id`, one row per room."""
+        return self.students[ROOM].iloc[self.room_bounds[:-1]].reset_index(drop=True)
+
+    def room_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.room_bounds[:-1], dtype=np.result_type(values, np.int32))
+
+    def room_means(self, values: Floats | pd.Series) -> Floats:
+        """Over the students whose value is known."""
+        return group_means(np.asarray(values, float), self.room, len(self.rooms))
+
+    @property
+    def other_scores(self) -> list[str]:
+        return [name for name in self.students if name.startswith(("prior:", "now:", "next:"))]
+
+    def own_subject(self, when: str) -> Floats:
+        """Scores in this subject in the `prior` or `next` year; NaN where there is none."""
+        name = f"{when}:{self.test.subject}"
+        return self.students[name].to_numpy(float) if name in self.students else np.full(len(self), np.nan)
