@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from tests.stats.made_up_answers import draw, pairs_in_rooms
 from threadpoolctl import threadpool_limits
 
 from scoreaudit.stats.irt_options import fit_nominal
@@ -18,7 +19,6 @@ from scoreaudit.stats.irt_posterior import posterior
 from scoreaudit.stats.number_wrong import number_wrong_indices
 from scoreaudit.stats.number_wrong_groups import fit_groups
 from scoreaudit.stats.similarity import chances_by_place, log_conditional_gbt, log_gbt, log_m4, omega
-from tests.stats.made_up_answers import draw, pairs_in_rooms
 
 ROOM, STUDENTS, SCORED_AT_ONCE, PEER_STUDENTS = 25, 5000, 1000, 500
 # Our function, whether pairs are ordered, aberrance's function and method, and the target ratio.
@@ -63,7 +63,8 @@ def aberrance(function, method, answers, model, abilities):
 
 
 def pairs_per_second(compute):
-    n_pairs, calls, start = len(compute()), 0, time.process_time()  # the first call compiles
+    n_pairs, calls = len(compute()), 0  # the first call compiles
+    start = time.process_time()
     while time.process_time() - start < 0.5:
         compute()
         calls += 1

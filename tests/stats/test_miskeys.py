@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tests.stats.made_up_answers import draw, sat12
 
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.miskeys import suspect_keys
-from tests.stats.made_up_answers import draw, sat12
 
 
 def test_finds_the_item_that_the_mirt_manual_suspects(shared):

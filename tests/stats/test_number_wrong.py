@@ -5,12 +5,12 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from tests.stats.made_up_answers import by_item, draw, pairs_in_rooms, reference_pairs, with_copier
 
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.irt_posterior import scored
 from scoreaudit.stats.number_wrong import number_wrong_indices
 from scoreaudit.stats.number_wrong_groups import fit_groups
-from tests.stats.made_up_answers import by_item, draw, pairs_in_rooms, reference_pairs, with_copier
 
 INDICES = "s2", "s1", "k", "k1", "k2"
 
@@ -135,6 +135,15 @@ def test_only_the_articles_s2_is_defined_for_a_source_with_nothing_wrong():
     answers = Answers.from_strings(["ABBA", "AAAA", "BBBA", "BAAA"], "AAAA")
     assert np.isfinite(logs(indices(answers, [0], [1]))).ravel().tolist() == [True, False, False, False, False]
     assert np.isnan(logs(indices(answers, [0], [1], reading="copydetect"))).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_tiny_honest_tests_never_give_an_extreme_p_value():
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        students, places, options, forms = (int(rng.integers(*span)) for span in [(2, 30), (3, 12), (2, 7), (1, 4)])
+        answers = draw(seed, students, places, options, forms, places + 3, untidy=True).answers
+        assert not (logs(indices(answers, *pairs_in_rooms(students, students))) < np.log(1e-7)).any()
 
 
 def test_no_pairs_and_strangers():

@@ -6,7 +6,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logsumexp
 
-from scoreaudit.stats.tails import log_binomial_tail, log_poisson_between, log_poisson_binomial_tail, log_trinomial_tail
+from scoreaudit.stats.tails import (
+    log_binomial_tail,
+    log_normal_tail,
+    log_poisson_between,
+    log_poisson_binomial_tail,
+    log_trinomial_tail,
+)
 
 
 def convolved_in_logs(chances, count):
@@ -44,6 +50,11 @@ def test_binomial_and_poisson_tails_agree_with_sums_of_scipy_terms():
     assert max(binomial.min(), poisson.min()) < -800
     assert_allclose(log_binomial_tail(counts, trials, chances), binomial, atol=1e-9)
     assert_allclose(log_poisson_between(counts, trials, chances * 500), poisson, atol=1e-9)
+
+
+def test_normal_tail():
+    z = np.append(np.linspace(-50, 90, 141), np.nan)
+    assert_allclose(log_normal_tail(z), stats.norm.logsf(z), rtol=1e-12, atol=1e-15)
 
 
 def test_tails_at_the_edges():

@@ -50,8 +50,8 @@ class DistractorModel:
         scores = binary.option_chances(abilities, items).transpose(1, 2, 0)
         chances = _softmax(self.slope[items], self.intercept[items], wrong, abilities)
         # Where every option is accepted, or none is, the one side has all of the chance.
-        chances *= np.where(key_shares.any(axis=1, keepdims=True)[:, None], scores[:, :1], 1)
-        chances += np.where(wrong.any(axis=1, keepdims=True)[:, None], scores[:, 1:], 1) * key_shares[:, :, None]
+        chances *= np.where(key_shares.sum(axis=1)[:, None, None] > 0, scores[:, :1], 1)
+        chances += np.where(wrong.sum(axis=1)[:, None, None] > 0, scores[:, 1:], 1) * key_shares[:, :, None]
         return chances.transpose(2, 0, 1)
 
     def log_chances(self, binary: BinaryModel, abilities: Floats = GRID) -> Floats:
@@ -141,11 +141,10 @@ def _log(chances: Floats) -> Floats:
 
 def _softmax(slope: Floats, intercept: Floats, possible: Bools, abilities: Floats) -> Floats:
     """Returns (items, options, abilities)."""
-    odds = slope[:, :, None] * abilities
-    odds += intercept[:, :, None]
-    np.exp(np.clip(odds, -300, 300, out=odds), out=odds)
+    logits = np.column_stack([slope.ravel(), intercept.ravel()]) @ np.stack([abilities, np.ones(len(abilities))])
+    odds = np.exp(np.clip(logits, -300, 300, out=logits), out=logits).reshape(*slope.shape, len(abilities))
     odds[~possible] = 0
-    odds /= np.maximum(odds.sum(axis=1, keepdims=True), 1e-300)
+    odds *= 1 / np.maximum(odds.sum(axis=1, keepdims=True), 1e-300)
     return odds
 
 

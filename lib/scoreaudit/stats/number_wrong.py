@@ -19,6 +19,7 @@ Reading = Literal["text", "copydetect"]
 
 _CHUNK_PAIRS = 16384
 _CHUNK_PATTERNS = 256
+_ROUNDING = 1e-12  # a fitted chance that is 0 but for rounding would make one match look impossible
 _STEEPEST = 40.0  # log-linear slope; it has no finite estimate when only an end group has matches
 
 
@@ -120,7 +121,7 @@ def _indices(form: _Form, copiers: Ints, sources: Ints, reading: Reading) -> lis
         tails = [log_binomial_tail(matches, trials, match_totals[source, group] / form.size[group] / trials)]
         for fitted in _polynomial_fits(form.numbers, mean_matches, others > 0):
             chance = fitted[source, group] / trials
-            chance = np.where(chance >= 1, 0.999, np.where(chance <= 0, 0.001, chance))
+            chance = np.where(chance >= 1 - _ROUNDING, 0.999, np.where(chance <= _ROUNDING, 0.001, chance))
             tails.append(log_binomial_tail(matches, trials, chance))
     s1_mean = _log_linear_fit(form.numbers, mean_matches, others > 0)[source, group]
     log_s1 = log_poisson_between(matches, trials, np.minimum(s1_mean, trials))
@@ -132,12 +133,12 @@ def _indices(form: _Form, copiers: Ints, sources: Ints, reading: Reading) -> lis
         count, cap = matches + np.floor(credit + 0.5), np.inf
     else:
         # Taking the source out can leave rounding error where there is nothing, and that must not round up to 1.
-        mean_credit = np.ceil(np.maximum(credit_totals - own_credit * (1 + 1e-12), 0) / np.maximum(others, 1))
+        mean_credit = np.ceil(np.maximum(credit_totals - own_credit * (1 + _ROUNDING), 0) / np.maximum(others, 1))
         count, cap = matches + np.ceil(credit), len(form.key)
     s2_mean = _log_linear_fit(form.numbers, mean_matches + mean_credit, others > 0)[source, group]
     log_s2 = log_poisson_between(count.astype(np.int64), length, np.minimum(s2_mean, cap))
     # The article's S2 still has right matches to go on when the source has nothing wrong. CopyDetect's gives up.
-    s2_defined = (trials > 0) | (source_right.any(axis=1)[source] & (reading == "text"))
+    s2_defined = (trials > 0) | ((source_right.sum(axis=1)[source] > 0) & (reading == "text"))
     s1_mean, *tails = (np.where(trials > 0, values, np.nan) for values in (s1_mean, log_s1, *tails))
     return [copier_wrong[copier], trials, matches, s1_mean, np.where(s2_defined, log_s2, np.nan), *tails]
 

@@ -9,15 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints, chunks
 from scoreaudit.stats.compiled import compiled
-from scoreaudit.stats.tails import log_poisson_binomial_tail, log_trinomial_tail
+from scoreaudit.stats.tails import log_normal_tail, log_poisson_binomial_tail, log_trinomial_tail
 
 _CHUNK_PAIRS = 1024
-_MATCH = 1 << 16  # one integer counts both the items compared and, in multiples of this, the matches
+_CHUNK_STUDENTS = 250  # not a power of two, at which transposing thrashes the cache
 
 
 def chances_by_place(answers: Answers, abilities: Floats, curves: Callable[[Floats, Ints], Floats]) -> Floats:
@@ -28,7 +27,8 @@ def chances_by_place(answers: Answers, abilities: Floats, curves: Callable[[Floa
     """
     chances = np.zeros((*answers.options.shape, answers.n_options))
     for students, items, _ in answers.by_form():
-        chances[students, : len(items)] = curves(abilities[students], items)
+        for chunk in chunks(len(students), _CHUNK_STUDENTS):
+            chances[students[chunk], : len(items)] = curves(abilities[students[chunk]], items)
     return chances
 
 
@@ -46,10 +46,9 @@ class Omega:
 def omega(answers: Answers, chances: Floats, copiers: Ints, sources: Ints) -> Omega:
     """Matches with the source, standardised (Wollack 1997). Quickest when each copier's pairs are together."""
     answers, chances, copiers, sources = _checked(answers, chances, copiers, sources)
-    tallies, expected, z = _omega(
-        answers.options, answers.form, answers.form_items, answers.n_items, chances, copiers, sources
-    )
-    return Omega(tallies & (_MATCH - 1), tallies >> 16, expected, z, log_ndtr(-z))
+    test = answers.options, answers.form, answers.form_items, answers.form_lengths, answers.n_items
+    (compared, matches), (expected, z) = _omega(*test, chances, copiers, sources)
+    return Omega(compared, matches, expected, z, log_normal_tail(z))
 
 
 def log_conditional_gbt(answers: Answers, chances: Floats, copiers: Ints, sources: Ints) -> Floats:
@@ -168,41 +167,52 @@ def _match_chances(
 
 @compiled
 def _omega(
-    options: Ints, form: Ints, form_items: Ints, n_items: int, chances: Floats, copiers: Ints, sources: Ints
-) -> tuple[Ints, Floats, Floats]:
+    options: Ints,
+    form: Ints,
+    form_items: Ints,
+    form_lengths: Ints,
+    n_items: int,
+    chances: Floats,
+    copiers: Ints,
+    sources: Ints,
+) -> tuple[Ints, Floats]:
+    """Items compared and matches (2, pairs); expected matches and z (2, pairs)."""
     n_students, n_places, n_options = chances.shape
-    # A cell is an option of an item, on any form. The last cell stands for no answer, and stays 0.
-    cells = np.full((n_students, n_places), n_items * n_options, np.uint32)
+    # A cell is an option of an item, on any form. The last cell stands for no answer.
+    cells, no_answer = np.empty((n_students, n_places), np.uint32), n_items * n_options
     for student in range(n_students):
         items = form_items[form[student]]
         for place in range(n_places):
-            if options[student, place] >= 0:
-                cells[student, place] = items[place] * n_options + options[student, place]
-    cell_chance, cell_tally = np.zeros(n_items * n_options + 1), np.zeros(n_items * n_options + 1, np.int64)
+            option = options[student, place]
+            cells[student, place] = items[place] * n_options + option if option >= 0 else no_answer
 
-    tallies, expected, z = np.empty(len(copiers), np.int64), np.empty(len(copiers)), np.empty(len(copiers))
-    pair = 0
-    while pair < len(copiers):
-        copier = copiers[pair]
-        items, own_chances = form_items[form[copier]], chances[copier]
-        for place in range(n_places):
-            if options[copier, place] >= 0:
+    # Look-ups are the cost, so one number tells all: the copier's chance of the cell, negative if they chose it,
+    # and 0 if they did not answer the item.
+    signed, filled_form = np.zeros(no_answer + 1), 0
+    counts, figures = np.empty((2, len(copiers)), np.int32), np.empty((2, len(copiers)))
+    for pair, copier in enumerate(copiers):
+        if pair == 0 or copier != copiers[pair - 1]:
+            if form[copier] != filled_form:
+                for item in form_items[filled_form]:
+                    for option in range(n_options):
+                        signed[np.uint32(item * n_options + option)] = 0
+                filled_form = form[copier]
+            row = np.uint64(copier)  # unsigned indices spare the test for negative ones
+            for place in range(form_lengths[filled_form]):
+                first, answered = (
+                    np.uint64(form_items[filled_form, place] * n_options),
+                    1.0 * (options[row, place] >= 0),
+                )
                 for option in range(n_options):
-                    cell = np.uint32(items[place] * n_options + option)
-                    cell_chance[cell], cell_tally[cell] = own_chances[place, option], 1
-                cell_tally[cells[copier, place]] += _MATCH
-        while pair < len(copiers) and copiers[pair] == copier:
-            source, tally, mean, squares = np.uint64(sources[pair]), 0, 0.0, 0.0
-            for place in range(n_places):
-                chance = cell_chance[cells[source, place]]
-                tally += cell_tally[cells[source, place]]
-                mean += chance
-                squares += chance * chance
-            tallies[pair], expected[pair] = tally, mean
-            z[pair] = (tally // _MATCH - mean) / np.sqrt(mean - squares) if mean > squares else np.nan
-            pair += 1
+                    signed[first + np.uint64(option)] = (chances[row, place, option] + 1e-300) * answered
+                signed[cells[row, place]] *= -1
+        source, compared, matches, mean, squares = np.uint64(sources[pair]), 0.0, 0.0, 0.0, 0.0
         for place in range(n_places):
-            for option in range(n_options):
-                cell = np.uint32(items[place] * n_options + option)
-                cell_chance[cell], cell_tally[cell] = 0.0, 0
-    return tallies, expected, z
+            value = signed[cells[source, place]]
+            compared += 1.0 if value != 0 else 0.0
+            matches += 1.0 if value < 0 else 0.0
+            mean += abs(value)
+            squares += value * value
+        counts[0, pair], counts[1, pair], figures[0, pair] = compared, matches, mean
+        figures[1, pair] = (matches - mean) / np.sqrt(mean - squares) if mean > squares else np.nan
+    return counts, figures

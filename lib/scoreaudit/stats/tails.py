@@ -1,18 +1,26 @@
-"""Exact upper tails of counts, as natural logarithms, so that a tiny p-value keeps its digits."""
+"""Exact upper tails, as natural logarithms, so that a tiny p-value keeps its digits."""
 
 import math
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, log_ndtr, logit, ndtr
 
 from scoreaudit.stats.arrays import Floats, Ints
 from scoreaudit.stats.compiled import compiled
 
 _LANES = 64  # rows convolved side by side, for vector instructions
 _NEAR_UNDERFLOW = 1e-250
+_FAR_Z = 30.0
 _NEGLIGIBLE = 1e-17
 _HEADROOM = 1e300  # starting a convolution here, and not at 1, doubles the exponents that it can reach
 _ROUNDING = 1e-12
+
+
+def log_normal_tail(z: Floats) -> Floats:
+    """Log P(Z >= z), in half the time that log_ndtr takes for all of them."""
+    logs, far = np.log(ndtr(-np.minimum(z, _FAR_Z))), z > _FAR_Z
+    logs[far] = log_ndtr(-z[far])
+    return logs
 
 
 def log_poisson_binomial_tail(chances: Floats, counts: Ints) -> Floats:
@@ -82,10 +90,7 @@ def log_trinomial_tail(first: Floats, second: Floats, first_counts: Ints, second
         mass[side + 1] = _HEADROOM
         for trial in range(n_trials):
             one, two = first[row, trial], second[row, trial]
-            neither = max(1 - one - two, 0.0)
-            new, same, fewer_second = spare[side:], mass[side:], mass[side - 1 :]
-            for cell in range((trial + 1) * side + 2):
-                new[cell] = same[cell] * neither + fewer_second[cell] * two + mass[cell] * one
+            _add_trial(spare[side : (trial + 2) * side + 2], mass[side:], mass, mass[side - 1 :], one, two)
             mass, spare = spare, mass
 
         upper[:] = 0
@@ -99,6 +104,15 @@ def log_trinomial_tail(first: Floats, second: Floats, first_counts: Ints, second
             total += mass[cell] if upper[cell] <= limit else 0.0
         logs[row] = min(math.log(max(total, 1 / _HEADROOM)) - math.log(_HEADROOM), 0.0)
     return logs
+
+
+@compiled
+def _add_trial(
+    new: Floats, same: Floats, fewer_first: Floats, fewer_second: Floats, first: float, second: float
+) -> None:
+    neither = max(1 - first - second, 0.0)
+    for cell in range(len(new)):
+        new[cell] = same[cell] * neither + fewer_first[cell] * first + fewer_second[cell] * second
 
 
 @compiled
