@@ -13,6 +13,7 @@ from scoreaudit.stats.honest_rooms import Abilities, HonestRooms, RoomEffects, f
 from scoreaudit.stats.irt import BinaryModel, Kind, fit_binary
 from scoreaudit.stats.irt_options import DistractorModel, fit_distractors
 from scoreaudit.stats.irt_posterior import posterior, scored
+from scoreaudit.stats.miskeys import SuspectKeys, suspect_keys
 from scoreaudit.stats.other_scores import OtherScores, fit_other_scores
 from scoreaudit.stats.runs import patterned_cells
 
@@ -30,6 +31,7 @@ class AbilityModel:
     other_scores: OtherScores
     binary: BinaryModel
     distractors: DistractorModel
+    suspects: SuspectKeys
 
 
 @once_per_sheet
@@ -76,7 +78,7 @@ def _fit(work: Work) -> AbilityModel:
     kind = next(kind for kind, fewest in FEWEST_PER_ITEM.items() if len(sheet) / _items_per_place(answers) >= fewest)
     binary = fit_binary(answers, kind, predictors, groups, tolerance=0.1)
     distractors = fit_distractors(answers, binary, *binary.prior(predictors, groups))
-    return AbilityModel(kind, names, other_scores, binary, distractors)
+    return AbilityModel(kind, names, other_scores, binary, distractors, suspect_keys(answers))
 
 
 ABILITY = Model("ability", AbilityModel, _fit)

@@ -2,6 +2,7 @@
 
 from scoreaudit.detectors.base import Detector
 from scoreaudit.detectors.classrooms import CLASSROOM_DESCRIPTIONS
+from scoreaudit.detectors.copying import COPYING
 from scoreaudit.detectors.paper import PAPER
 from scoreaudit.detectors.tampering import TAMPERING
 from scoreaudit.settings import Settings
@@ -10,6 +11,7 @@ DETECTORS: tuple[Detector, ...] = (
     CLASSROOM_DESCRIPTIONS,
     PAPER,
     TAMPERING,
+    COPYING,
 )
 
 

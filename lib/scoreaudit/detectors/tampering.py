@@ -7,10 +7,12 @@ from scipy.stats import false_discovery_control
 from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, abilities, considered_answers, honest_rooms
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, list_column, once_per_sheet
 from scoreaudit.detectors.findings import JUDGED_ROOMS
+from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.stats.calibration import room_p_values
 from scoreaudit.stats.tampering import Tampering, score_tampering
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION, TAMPERING_STUDENTS
+from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 
 SCORED_ROOMS = "scored_rooms"
 CHECKED_LEVELS = np.array([0.1, 0.01, 0.001, 0.0001])
@@ -50,6 +52,7 @@ def score_rooms(work: Work) -> Frames:
     return {
         SCORED_ROOMS: rooms[rooms["size"] >= work.settings.tampering.min_students],
         TAMPERING_STUDENTS.name: students,
+        **item_parameters(work),
     }
 
 
@@ -99,4 +102,6 @@ def with_check(
     return pd.concat([evidence.frames.get(CALIBRATION.name), pd.DataFrame(check)], ignore_index=True)
 
 
-TAMPERING = Detector("tampering", (TAMPERING_STUDENTS, CALIBRATION), (ABILITY, ROOM_EFFECTS), score_rooms, judge_rooms)
+TAMPERING = Detector(
+    "tampering", (TAMPERING_STUDENTS, CALIBRATION, ITEM_PARAMETERS), (ABILITY, ROOM_EFFECTS), score_rooms, judge_rooms
+)
