@@ -4,6 +4,17 @@ import pyarrow as pa
 
 from scoreaudit.warehouse.schema import BOOL, DOUBLE, INT, LONG, ROOM_COLUMNS, TEST_COLUMNS, TEXT, Column, Table
 
+AS_READ = pa.struct(
+    [
+        ("form", TEXT),
+        ("answers", TEXT),
+        ("first_answers", TEXT),
+        ("seconds", pa.list_(pa.float32())),
+        ("coding", TEXT),
+        ("filler", TEXT),
+    ]
+)
+
 RESPONSES = Table(
     "responses",
     "student and test",
@@ -28,7 +39,13 @@ RESPONSES = Table(
         Column("race", TEXT, "Covariate of the paper's item model."),
         Column("free_lunch", TEXT, "Covariate of the paper's item model."),
         Column("other_covariates", pa.map_(TEXT, TEXT), "Any further covariates that the settings name."),
+        Column("attempt", DOUBLE, "Number of the attempt, or its date as YYYYMMDD, if given."),
         Column("file", TEXT, "The file that the row came from."),
+        Column("line", LONG, "Its line or row in that file, from 1; the first of them, where there is one per item."),
+        Column("n_rows", INT, "How many input rows it stands for: 1, unless there is one per item."),
+        Column(
+            "as_read", AS_READ, "The form and marks as the file had them, if they differ; a new key applies to these."
+        ),
     ),
     partitioned=True,
 )
@@ -43,7 +60,9 @@ ITEMS = Table(
         Column("item_id", TEXT, "The same item on every form of the test. Made from form and position if not given."),
         Column("key", TEXT, "The accepted letters, as printed on this form; `1` where only right and wrong are known."),
         Column("options", INT, "Number of options, if given."),
-        Column("option_order", TEXT, "Where options are scrambled: `CABD` if this form's A is the item's C, and so on."),
+        Column(
+            "option_order", TEXT, "Where options are scrambled: `CABD` if this form's A is the item's C, and so on."
+        ),
         Column("status", TEXT, "`scored`; `constructed` (counts in the score only); `trial`, `dropped` or `credited`."),
         Column("topic", TEXT, "Topic, if given."),
         Column("compromised", BOOL, "Whether the item is known to have leaked."),
@@ -54,8 +73,9 @@ REJECTED_ROWS = Table(
     "rejected_rows",
     "input row that was not used",
     (
-        Column("file", TEXT, "The file that the row came from."),
         Column("reason", TEXT, "Why the row was not used."),
+        Column("detail", TEXT, "What was found, or the file that supersedes the row."),
+        *RESPONSES.columns,  # whole, so that the row can come back once a key arrives or a newer file is withdrawn
     ),
 )
 
@@ -66,5 +86,36 @@ LOADED_TESTS = Table(
         *TEST_COLUMNS,
         Column("n_students", LONG, "Rows in `responses`."),
         Column("fingerprint", TEXT, "Changes whenever the test's responses or items do."),
+    ),
+)
+
+TALLY = pa.struct(
+    [("year", INT), ("grade", INT), ("subject", TEXT), ("reason", TEXT), ("rows", LONG), ("students", LONG), ("content", LONG)]
+)  # fmt: skip
+
+LOADED_FILES = Table(
+    "loaded_files",
+    "file that the warehouse holds",
+    (
+        Column("file", TEXT, "Its path."),
+        Column("role", TEXT, "`responses` or `keys`; a row marked `unfinished` lists the tests of a load under way."),
+        Column("fingerprint", TEXT, "SHA-256 of its content; empty until it is wholly loaded."),
+        Column("modified", LONG, "When it was last modified, in milliseconds since 1970."),
+        Column("reading", TEXT, "Fingerprint of the layout, roster and timings with which it was read."),
+        Column("item_order", TEXT, "Fingerprint of the keys' item ids, where the file names its items."),
+        Column("retests", TEXT, "The setting `input.retests` that was applied."),
+        Column("newer", TEXT, "The setting `input.newer` that was applied."),
+        Column("header", pa.list_(TEXT), "The names of its columns."),
+        Column("tallies", pa.list_(TALLY), "Its rows by test and by reason (null where used), with a checksum."),
+        Column("keys", TEXT, "The keys that it gave, as JSON."),
+    ),
+)
+
+ERASED_STUDENTS = Table(
+    "erased_students",
+    "student who was erased",
+    (
+        Column("salt", TEXT, "Random text, the same in every row."),
+        Column("digest", TEXT, "SHA-256 of the salt and the student's id, by which the student's rows are kept out."),
     ),
 )

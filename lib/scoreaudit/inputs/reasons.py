@@ -1,0 +1,58 @@
+"""Why a row is set aside."""
+
+SENT_TWICE = "sent twice"
+SUPERSEDED = "superseded"
+RETEST = "retest"
+VOIDED = "voided"
+ERASED = "erased"
+
+CELLS = "wrong number of cells"
+ENCODING = "unreadable characters"
+YEAR = "unknown year"
+GRADE = "unknown grade"
+SUBJECT = "unknown subject"
+NO_STUDENT = "no student_id"
+NO_SCHOOL = "no school_id"
+ROUNDED_ID = "id in scientific notation"
+SCORE = "score is not a number"
+AMBIGUOUS_SCORE = "ambiguous score"
+COUNT = "wrong_to_right is not a count"
+ATTEMPT = "unknown attempt"
+VOID_FLAG = "unknown value of voided"
+ITEM = "unknown item"
+STRAY_ITEM = "item without a column"
+TWO_ANSWERS = "two answers to one item"
+
+NO_KEY = "no key"
+LENGTH = "answers of wrong length"
+MARK = "unknown mark in answers"
+FIRST_ANSWERS = "first_answers do not fit the key"
+SECONDS = "seconds of wrong length"
+
+# These depend on the keys or on other rows, so a stored row is judged again whenever those change.
+REVOCABLE = (SENT_TWICE, SUPERSEDED, RETEST, NO_KEY, LENGTH, MARK, FIRST_ANSWERS, SECONDS)
+
+# The reasons that make a row unusable. The others are harmless.
+REMEDIES = {
+    CELLS: "Give each row the header's columns, and put quotes around cells that hold the delimiter.",
+    ENCODING: "Save the file as UTF-8, or set input.encoding.",
+    YEAR: "Write years as 2024, 2023-24 or SY24, or translate them in input.values.year.",
+    GRADE: "Write grades as 3, 03, 3rd or K, or translate them in input.values.grade.",
+    SUBJECT: "Give each row a subject of at most 60 characters, or set input.constants.subject.",
+    NO_STUDENT: "Give each row a student_id, or name the right column in input.columns.",
+    NO_SCHOOL: "Give each row a school_id, name the right column in input.columns, or supply input.roster.",
+    ROUNDED_ID: "A spreadsheet has rounded the ids. Export them again, as text.",
+    SCORE: "List the codes that stand for no score in input.no_score.",
+    AMBIGUOUS_SCORE: 'Set input.decimal to "," if the comma is the decimal sign, or to "." if it marks thousands.',
+    COUNT: "Give a whole number from 0, or leave the cell empty.",
+    ATTEMPT: "Give a number or a date such as 2024-04-30, or translate the codes in input.values.attempt.",
+    VOID_FLAG: 'Translate the codes to "yes" and "no" in input.values.voided.',
+    ITEM: "Give each row a position from 1, or an item_id that is spelt as in the key of its form.",
+    STRAY_ITEM: 'Spell the key\'s item_id as the column is spelt, or set input.item_columns = "by_position".',
+    TWO_ANSWERS: "Keep one row per student and item, or name the column of attempts in input.columns.attempt.",
+    NO_KEY: "Give --keys a key for this year, grade, subject and form.",
+    LENGTH: 'Check the key and the form. If a space means a blank, set input.coding.blank = " ".',
+    MARK: "Declare what each mark means in input.coding, or give the key's items their number of options.",
+    FIRST_ANSWERS: "Code first_answers like answers, with one mark per item.",
+    SECONDS: "Give one time per item, with 0 where it is unknown.",
+}

@@ -1,0 +1,64 @@
+"""Small pieces of Spark SQL. Expressions are built as text, which costs one call to the JVM instead of hundreds."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+NO_TEXT = "CAST(NULL AS STRING)"
+
+
+def literal(text: str) -> str:
+    """Anything but plain words goes in as hex, so that no text can be read as SQL."""
+    return f"'{text}'" if re.fullmatch(r"[\w .,*+-]*", text, re.ASCII) else f"CAST(X'{text.encode().hex()}' AS STRING)"
+
+
+def is_in(value: str, texts: Iterable[str]) -> str:
+    listed = ", ".join(literal(text) for text in texts)
+    return f"{value} IN ({listed})" if listed else "false"
+
+
+def matches(value: str, pattern: str) -> str:
+    return f"rlike({value}, {literal(pattern)})"
+
+
+def extract(value: str, pattern: str) -> str:
+    """The pattern's first group, or null."""
+    return f"nullif(regexp_extract({value}, {literal(pattern)}, 1), '')"
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str = NO_TEXT) -> str:
+    whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in branches)
+    return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
+
+
+def with_columns(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
+    kept = [f"`{name}`" for name in rows.columns if name not in expressions]
+    return rows.selectExpr(*kept, *(f"{expression} AS `{name}`" for name, expression in expressions.items()))
+
+
+def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], schema: str) -> DataFrame:
+    """Rows from the driver. As one JSON constant they need neither Python workers nor Arrow."""
+    return spark.range(1, numPartitions=1).select(
+        F.inline(F.from_json(F.lit(json.dumps(rows)), f"array<struct<{schema}>>"))
+    )
+
+
+@contextmanager
+def configured(spark: SparkSession, name: str, value: str) -> Iterator[None]:
+    before = spark.conf.get(name)
+    spark.conf.set(name, value)
+    try:
+        yield
+    finally:
+        spark.conf.set(name, str(before))
+
+
+def cached(rows: DataFrame) -> DataFrame:
+    """Uncompressed, since compressing costs as much as parsing and the rows are read only two or three times."""
+    with configured(rows.sparkSession, "spark.sql.inMemoryColumnarStorage.compressed", "false"):
+        return rows.persist()

@@ -1,0 +1,94 @@
+"""Write a plan into the warehouse, in an order such that a kill at any point loses no row.
+
+`loaded_files` is written first, to mark the tests under way, and last. In between, a row that moves between `responses`
+and `rejected_rows` is added to one before it leaves the other.
+"""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from scoreaudit.inputs import ledger
+from scoreaudit.inputs.keys import item_rows
+from scoreaudit.inputs.ledger import Ledger
+from scoreaudit.inputs.sql import small_frame
+from scoreaudit.stages.ingest_plan import Plan
+from scoreaudit.warehouse.schema import Table
+from scoreaudit.warehouse.store import Warehouse, spark_schema
+from scoreaudit.warehouse.tables.inputs import (
+    ERASED_STUDENTS,
+    ITEMS,
+    LOADED_FILES,
+    LOADED_TESTS,
+    REJECTED_ROWS,
+    RESPONSES,
+)
+
+
+def write_plan(warehouse: Warehouse, plan: Plan, run_id: str) -> None:
+    def write_small(table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        schema = spark_schema(table).simpleString().removeprefix("struct<").removesuffix(">")
+        warehouse.replace(table, small_frame(warehouse.spark, rows, schema), run_id)
+
+    before, after = plan.before, plan.after
+    new_items = before is None or bool(before.unfinished) or before.keys != after.keys
+    new_rows = before is None or bool(plan.scope)
+    if before is not None and (new_items or new_rows):
+        write_small(LOADED_FILES, _under_way(plan).to_rows())
+    if plan.erased:
+        write_small(
+            ERASED_STUDENTS, [{"salt": plan.erased.salt, "digest": digest} for digest in sorted(plan.erased.digests)]
+        )
+    with ThreadPoolExecutor(2) as pool:  # small writes wait on the driver, so they run beside the large one
+        small = [pool.submit(write_small, ITEMS, item_rows(after.keys))] if new_items else []
+        if before is None:  # nothing stored can be lost
+            small.append(
+                pool.submit(warehouse.replace, REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL"), run_id)
+            )
+            warehouse.replace(RESPONSES, _used(warehouse, plan), run_id)
+        elif new_rows:
+            _move_rows(warehouse, plan, before, run_id)
+        for write in small:
+            write.result()
+    if new_rows:
+        write_small(LOADED_TESTS, after.loaded_tests())
+    if before != after:
+        write_small(LOADED_FILES, after.to_rows())
+
+
+def _under_way(plan: Plan) -> Ledger:
+    """The ledger with the files being read marked as not loaded, so that they are read again after a kill."""
+    entries = {
+        path: replace(entry, fingerprint="") if path in plan.fresh and entry.role == ledger.RESPONSES else entry
+        for path, entry in plan.after.files.items()
+    }
+    return Ledger(entries, frozenset(plan.scope or {None}))
+
+
+def _move_rows(warehouse: Warehouse, plan: Plan, before: Ledger, run_id: str) -> None:
+    tallies = [tally for state in (before, plan.after) for entry in state.files.values() for tally in entry.tallies]
+    returning = any(group.was_used is False and group.reason is None for group in plan.groups)
+    if before.unfinished or any(tally.reason and tally.test in plan.scope for tally in tallies):
+        warehouse.replace(REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL OR NOT was_used"), run_id)
+    if tests := sorted(test for test in plan.scope if test):
+        warehouse.replace(RESPONSES, _used(warehouse, plan), run_id, tests)
+    if returning:
+        warehouse.replace(REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL"), run_id)
+
+
+def _used(warehouse: Warehouse, plan: Plan) -> DataFrame:
+    return (
+        warehouse.empty(RESPONSES) if plan.rows is None else plan.rows.where("reason IS NULL").select(RESPONSES.names)
+    )
+
+
+def _rejected(warehouse: Warehouse, plan: Plan, condition: str) -> DataFrame:
+    rows = (warehouse.empty(REJECTED_ROWS) if plan.other_rejected is None else plan.other_rejected).select(
+        REJECTED_ROWS.names
+    )
+    if plan.rows is None or not any(group.reason or group.was_used is False for group in plan.groups):
+        return rows
+    return rows.unionByName(plan.rows.where(condition).select(REJECTED_ROWS.names))
