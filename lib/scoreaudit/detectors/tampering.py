@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, abilities, considered_answers, honest_rooms
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, list_column, once_per_sheet
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
-from scoreaudit.stats.calibration import room_p_values
+from scoreaudit.stats.calibration import q_values, room_p_values
 from scoreaudit.stats.tampering import Tampering, score_tampering
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION, TAMPERING_STUDENTS
@@ -77,7 +76,7 @@ def judge_rooms(evidence: Evidence) -> Frames:
         )
         return {JUDGED_ROOMS: rooms, TAMPERING_STUDENTS.name: students[:0]}
     p_values = room_p_values(*(rooms[name].to_numpy(float) for name in ("tamper_score", "size", "achievement")))
-    rooms = rooms.assign(p_value=p_values, q_value=false_discovery_control(p_values))
+    rooms = rooms.assign(p_value=p_values, q_value=q_values(p_values, len(rooms)))
     rooms["flagged"] = rooms.q_value <= settings.false_discovery_rate
     notable = rooms.loc[rooms.flagged | (rooms.p_value < EVIDENCE_BELOW_P), ROOM]
     observed = (p_values[:, None] < CHECKED_LEVELS).sum(axis=0)

@@ -1,18 +1,87 @@
-"""P-values for rooms' tampering scores, from the bulk of the same test's rooms."""
+"""From likelihood ratios to p-values and q-values, by the test's own rooms and pairs.
+
+Under a true null, a log likelihood ratio's tail falls at least as fast as exp(-score). The null is only a model, so the
+height and slope of the tail are measured where the honest far outnumber the cheats, and continued cautiously from there.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from scoreaudit.stats.arrays import Floats, Ints
 
-
-def room_p_values(scores: Floats, sizes: Floats, achievement: Floats) -> Floats:
-    above = (len(scores) - np.searchsorted(np.sort(scores), scores)) / len(scores)
-    anchor = np.quantile(scores, 0.85)
-    return np.where(scores > anchor, 0.15 * np.exp(np.minimum(anchor - scores, 0)), above)
-
+TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
+BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
+CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
+PRIOR_ROOMS = 20  # the weight of the theory's slope of 1
+FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.75  # too few honest rooms lie further out to measure the slope there
+FEWEST_COMPARISONS = 1_000
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10
+PAIR_TAIL_SHARES = (0.05, 0.01)
+
+
+def room_p_values(scores: Floats, sizes: Floats, achievement: Floats) -> Floats:
+    """For one test's rooms. Each is compared with rooms of its size and achievement."""
+    return RoomCalibration.fit(scores, sizes, achievement).p_values(scores, sizes, achievement)
+
+
+@dataclass(frozen=True)
+class RoomCalibration:
+    centres: Floats  # (2,): of log size and achievement
+    scales: Floats  # (2,)
+    leans: Floats  # (2,): how far the tail moves with each
+    bulk: Floats  # sorted levelled scores of the rooms below the tail, and then the tail's start
+    tail_share: float
+    slope: float
+
+    @classmethod
+    def fit(cls, scores: Floats, sizes: Floats, achievement: Floats) -> Self:
+        is_usual = scores < np.median(scores) + BEYOND_DOUBT
+        traits = np.column_stack([np.log(sizes), achievement])
+        centres, scales = traits.mean(axis=0), traits.std(axis=0) + 1e-6
+        traits = _standardised(sizes, achievement, centres, scales)
+        leans = _leans(scores[is_usual], traits[is_usual])
+        levelled = scores - traits @ leans
+        start = np.quantile(levelled[is_usual], 1 - TAIL_SHARE)
+        n_honest, slope = _honest_tail(levelled[(levelled > start) & (levelled < start + FITTED_RANGE)] - start)
+        bulk = np.sort(np.append(levelled[levelled < start], start))
+        return cls(centres, scales, leans, bulk, max(n_honest / (n_honest + len(bulk)), TAIL_SHARE * 0.75), slope)
+
+    def p_values(self, scores: Floats, sizes: Floats, achievement: Floats) -> Floats:
+        levelled = scores - _standardised(sizes, achievement, self.centres, self.scales) @ self.leans
+        excess, near_range = (
+            np.maximum(levelled - self.bulk[-1], 0),
+            np.log(self.tail_share / FAR_TAIL_FROM) / self.slope,
+        )
+        fall = self.slope * np.minimum(excess, near_range) + min(self.slope, FAR_SLOPE) * np.maximum(
+            excess - near_range, 0
+        )
+        in_bulk = np.interp(levelled, self.bulk, np.linspace(1, self.tail_share, len(self.bulk)))
+        return np.where(excess > 0, self.tail_share * np.exp(-fall), in_bulk)
+
+
+def _standardised(sizes: Floats, achievement: Floats, centres: Floats, scales: Floats) -> Floats:
+    return np.clip((np.column_stack([np.log(sizes), achievement]) - centres) / scales, -2.5, 2.5)
+
+
+def _leans(scores: Floats, traits: Floats) -> Floats:
+    """With a tail like exp(-score), a trait that moves it by b raises its mean among the highest rooms by b."""
+    highest = traits[scores > np.quantile(scores, 1 - TAIL_SHARE)]
+    return (highest - traits.mean(axis=0)).sum(axis=0) / (len(highest) + PRIOR_ROOMS)
+
+
+def _honest_tail(excess: Floats) -> tuple[float, float]:
+    """Split the tail into honest rooms and tampered ones by EM. Returns the honest ones' number and slope."""
+    tampered_density = np.exp(-excess / CHEATING_SCALE) / CHEATING_SCALE / -np.expm1(-FITTED_RANGE / CHEATING_SCALE)
+    honest_share, slope = 0.9, 1.0
+    for _ in range(50):
+        honest_density = honest_share * slope * np.exp(-slope * excess)
+        is_honest = honest_density / (honest_density + (1 - honest_share) * tampered_density)
+        honest_share = (is_honest.sum() + 2) / (len(excess) + 2)
+        slope = (is_honest.sum() + PRIOR_ROOMS) / (is_honest @ excess + PRIOR_ROOMS)
+    return float(is_honest.sum()), float(slope)
 
 
 def count_pair_scores(scores: Floats) -> Ints:
@@ -22,15 +91,25 @@ def count_pair_scores(scores: Floats) -> Ints:
 
 
 def pair_p_values(scores: Floats, counts: Ints) -> Floats:
+    """counts: of all the test's pairs. Far fewer than 1 pair in 100 copy, so down to there the share is the p-value."""
     above = np.cumsum(counts[::-1])[::-1] / counts.sum()
-    anchor = np.flatnonzero(above >= 0.01)[-1]
-    tail = above[anchor] * np.exp(np.minimum(PAIR_SCORE_EDGES[anchor] - scores, 0))
-    return np.where(scores > PAIR_SCORE_EDGES[anchor], tail, np.interp(scores, PAIR_SCORE_EDGES, above))
+    before, start = (np.flatnonzero(above >= share)[-1] for share in PAIR_TAIL_SHARES)
+    run = PAIR_SCORE_EDGES[start] - PAIR_SCORE_EDGES[before]
+    slope = min(np.log(above[before] / above[start]) / run, 1) if run else 1
+    excess = np.maximum(scores - PAIR_SCORE_EDGES[start], 0)
+    return np.where(excess > 0, above[start] * np.exp(-slope * excess), np.interp(scores, PAIR_SCORE_EDGES, above))
 
 
 def q_values(p_values: Floats, n_tested: int) -> Floats:
-    """Benjamini-Hochberg q-values of the smallest p-values among `n_tested`. NaN stays NaN."""
+    """Benjamini-Hochberg q-values of the smallest p-values among `n_tested`. NaN stays NaN.
+
+    Where all are honest, that rule flags somebody in 1 test in 20, however few were tested. So a small test's first
+    flag has to meet the bar of a test of FEWEST_COMPARISONS.
+    """
+    from scipy.stats import false_discovery_control  # a third of a second to import, which only judging need pay
+
     q, known = np.full(len(p_values), np.nan), np.isfinite(p_values)
     if known.any():
         q[known] = false_discovery_control(np.minimum(p_values[known] * n_tested / known.sum(), 1))
+        q[known] = np.maximum(q[known], min(p_values[known].min() * FEWEST_COMPARISONS, 1))
     return q

@@ -17,6 +17,7 @@ from scoreaudit.stats.compiled import compiled
 from scoreaudit.stats.irt import BinaryModel
 from scoreaudit.stats.irt_options import DistractorModel
 
+CLASS_SIZE = 25
 TAIL_DEGREES = 4  # of the t distribution of a room's shift
 SHIFT_STEPS = np.linspace(-6, 3, 13)  # in posterior sds; mostly downward, where tampering puts the true shift
 SMALLEST_SHIFT_SD, SMALLEST_ITEM_SD, SMALLEST_OPTION_SD = 0.1, 0.1, 0.05
@@ -38,12 +39,20 @@ class RoomEffects:
     item_variance: Floats  # (items,): of a room's effect on each item's logit, apart from topics
     topics: Floats  # (items, topics): loadings of the effects that items share
     option_variance: float  # of the factor by which a room favours a wrong option
+    typical_size: float
+    dilution: float  # from 0, where a room is one class, to 1, where a larger room is more classes
+
+    def scale(self, room_bounds: Ints) -> Floats:
+        """What each room's variances of item and option effects are multiplied by. Returns (rooms, 1)."""
+        return _scale(np.diff(room_bounds), self.typical_size, self.dilution).astype(np.float32)[:, None]
 
 
 class RoomShifts(NamedTuple):
     steps: Floats  # (rooms, nodes): evenly spaced shifts, less the room's best estimate
     weights: Floats  # (rooms, nodes): their posterior chances
     pull: Floats  # (students,): how far a student's ability follows the room's shift
+    score: Floats  # (students,): for a further shift of this student alone
+    information: Floats  # (students,)
 
 
 class HonestRooms(NamedTuple):
@@ -56,6 +65,7 @@ class HonestRooms(NamedTuple):
     shifts: RoomShifts
     mean: Floats  # (students,): ability, given the room
     sd: Floats  # (students,)
+    easiness: Floats  # (items,): the share of all students who are right
 
 
 class _Sums(NamedTuple):
@@ -66,7 +76,7 @@ class _Sums(NamedTuple):
     item_information: Floats  # (rooms, items)
     chose: Floats  # (rooms, items, options): counts of wrong options
     expected: Floats  # (rooms, items, options): given who was wrong
-    own_products: Floats  # (2,): the single students' share of the two sums that estimate `option_variance`
+    own_products: Floats  # (2, students): the single students' share of the two sums that estimate `option_variance`
 
 
 def fit_room_effects(
@@ -75,10 +85,12 @@ def fit_room_effects(
     shift_sd = _shift_sd(abilities, room_bounds)
     _, mean, sd = _room_shifts(abilities, room_bounds, shift_sd)
     sums = _sums(answers, room_bounds, mean, sd, binary, distractors)
-    agreement = np.sum((sums.chose - sums.expected) ** 2, dtype=float) - sums.own_products[0]
-    option_variance = agreement / max(_option_weight(sums) - sums.own_products[1], 1.0)
-    item_variance, topics = _item_effects(answers, sums)
-    return RoomEffects(shift_sd, item_variance, topics, max(float(option_variance), SMALLEST_OPTION_SD**2))
+    sizes = np.diff(room_bounds)
+    typical_size = float(np.median(sizes))
+    dilution = _dilution(sums, room_bounds, typical_size)
+    scale = _scale(sizes, typical_size, dilution)
+    item_variance, topics = _item_effects(answers, sums, scale, sizes)
+    return RoomEffects(shift_sd, item_variance, topics, _option_variance(sums, scale, sizes), typical_size, dilution)
 
 
 def fit_honest_rooms(
@@ -92,22 +104,24 @@ def fit_honest_rooms(
     """Give each room the effects that best explain its answers, so that only what they cannot explain is evidence."""
     shifts, mean, sd = _room_shifts(abilities, room_bounds, effects.shift_sd)
     sums = _sums(answers, room_bounds, mean, sd, binary, distractors)
-    item_odds = np.exp(best_item_effects(sums.item_score, sums.item_information, effects))
+    item_odds = np.exp(best_item_effects(sums.item_score, sums.item_information, effects, room_bounds))
     chances, sensitivity = _chances(
         *_cells(answers, room_bounds, mean, sd, binary), item_odds, sums.option_shares, sums.chose, sums.expected,
-        1 / effects.option_variance,
+        1 / (effects.option_variance * effects.scale(room_bounds)[:, 0]),
     )  # fmt: skip
+    easiness = binary.chances(np.array([-1.0, 0, 1])).mean(axis=0)
     excess = np.where(sums.item_information > 0, sums.item_score / np.sqrt(sums.item_information + 1e-9), -np.inf)
-    return HonestRooms(chances, sensitivity, sums.item_information, excess, shifts, mean, sd)
+    return HonestRooms(chances, sensitivity, sums.item_information, excess, shifts, mean, sd, easiness)
 
 
-def best_item_effects(score: Floats, information: Floats, effects: RoomEffects) -> Floats:
-    """(information + prior precision)^-1 score, by Woodbury's identity. score: (..., rooms, items)."""
+def best_item_effects(score: Floats, information: Floats, effects: RoomEffects, room_bounds: Ints) -> Floats:
+    """(information + prior precision)^-1 score, by Woodbury's identity. score: (rooms, items)."""
+    score, information = score * effects.scale(room_bounds), information * effects.scale(room_bounds)
     kept = 1 / (1 + information * effects.item_variance)
     n_topics = effects.topics.shape[1]
     topic_pairs = (effects.topics[:, :, None] * effects.topics[:, None]).reshape(len(effects.topics), n_topics**2)
     topic_precision = ((information * kept) @ topic_pairs).reshape(len(kept), n_topics, n_topics) + np.eye(n_topics)
-    by_topic = np.einsum("rtu,...ru->...rt", np.linalg.inv(topic_precision), (score * kept) @ effects.topics)
+    by_topic = np.einsum("rtu,ru->rt", np.linalg.inv(topic_precision), (score * kept) @ effects.topics)
     return kept * (by_topic @ effects.topics.T + effects.item_variance * score)
 
 
@@ -150,13 +164,38 @@ def _room_shifts(abilities: Abilities, room_bounds: Ints, shift_sd: float) -> tu
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
     pull = 1 - variance * information
     mean = abilities.prior_mean + variance * score + pull * shift[room]
-    return RoomShifts(steps, weights / weights.sum(axis=1, keepdims=True), pull), mean, np.sqrt(variance * pull)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (
+        RoomShifts(steps, weights, pull, score - information * shift[room], information),
+        mean,
+        np.sqrt(variance * pull),
+    )
 
 
-def _item_effects(answers: Answers, sums: _Sums) -> tuple[Floats, Floats]:
+def _scale(sizes: Ints, typical_size: float, dilution: float) -> Floats:
+    return (np.maximum(sizes, min(CLASS_SIZE, typical_size)) / typical_size) ** -dilution
+
+
+def _dilution(sums: _Sums, room_bounds: Ints, typical_size: float) -> float:
+    """By weighted least squares on each room's products, and 0 unless the evidence is clear."""
+    products, weights = (
+        (by_room**2).sum(axis=1) - np.add.reduceat((by_cell**2).sum(axis=1), room_bounds[:-1])
+        for by_cell, by_room in ((sums.residual, sums.item_score), (sums.information, sums.item_information))
+    )
+    common = max(products.sum() / (weights.sum() + 1), 0)
+    noise = 2 * (((1 + common * sums.item_information) * sums.item_information) ** 2).sum(axis=1) + 1
+    dilutions = np.linspace(0, 1, 5)
+    expected = np.array([weights * _scale(np.diff(room_bounds), typical_size, each) for each in dilutions])
+    explained = np.maximum(expected @ (products / noise), 0) ** 2 / (expected**2 @ (1 / noise) + 1e-9)
+    return float(dilutions[np.argmax(explained - 6 * (dilutions > 0))])
+
+
+def _item_effects(answers: Answers, sums: _Sums, scale: Floats, sizes: Ints) -> tuple[Floats, Floats]:
     """Split the covariance of rooms' item effects into the topics that stand above the noise, and the rest."""
+    root = np.sqrt(scale, dtype=np.float32)[:, None]
+    information = sums.information * np.repeat(root, sizes, axis=0), sums.item_information * root
     moments = []
-    for by_cell, by_room in ((sums.residual, sums.item_score), (sums.information, sums.item_information)):
+    for by_cell, by_room in ((sums.residual, sums.item_score), information):
         products = (by_room.T @ by_room).astype(float)
         for students, items, _ in answers.by_form():
             own = by_cell[students, : len(items)]
@@ -164,27 +203,36 @@ def _item_effects(answers: Answers, sums: _Sums) -> tuple[Floats, Floats]:
         moments.append(products)
     products, weights = moments[0], np.maximum(moments[1], 0) + 1
     common = max(np.trace(products) / np.trace(weights), SMALLEST_ITEM_SD**2)
-    # The sampling variance of each item's own estimate decides how far it may stand from the common one.
-    noise = (1 + common * sums.item_information) * sums.item_information
-    noise = (noise.T @ noise + 1) / weights**2
-    trust = common**2 / (common**2 + 8 * np.diag(noise))
+    noise = sums.item_information + common * information[1] ** 2  # the variance of each room's item score
+    # An item's own estimate counts for as much as its sampling error allows.
+    trust = common**2 / (common**2 + 16 * ((noise**2).sum(axis=0) + 1) / np.diag(weights) ** 2)
     variance = np.maximum(common + trust * (np.diag(products / weights) - common), common / 2)
-    if answers.n_items > MOST_ITEMS_FOR_TOPICS:
-        return variance, np.zeros((answers.n_items, 0))
-    shared = products / weights * np.minimum(np.median(noise) / noise, 1) * (1 - np.eye(answers.n_items))
-    values, vectors = np.linalg.eigh(shared)
-    noise_variance = np.median(noise) * answers.n_items
-    strong = np.flatnonzero(values > 2 * np.sqrt(noise_variance))[-MOST_TOPICS:]
-    # Noise inflates an eigenvalue s to s + noise_variance / s (Wigner's law).
-    sizes = (values[strong] + np.sqrt(values[strong] ** 2 - 4 * noise_variance)) / 2
-    topics = vectors[:, strong] * np.sqrt(sizes)
+    topics = (
+        _topics(products, weights, noise) if answers.n_items <= MOST_ITEMS_FOR_TOPICS else np.zeros((len(trust), 0))
+    )
     return np.maximum(variance - (topics**2).sum(axis=1), variance / 3), topics
 
 
-def _option_weight(sums: _Sums) -> float:
-    """What unit variance in rooms' factors would add to the squared gaps between counts and their expectations."""
+def _topics(products: Floats, weights: Floats, noise: Floats) -> Floats:
+    """The components that stand out of the Marchenko-Pastur bulk, less what the noise adds to them (Paul 2007)."""
+    scale, by_room = np.sqrt(noise.sum(axis=0) + 1), noise.sum(axis=1)
+    items_per_room = len(products) * (by_room @ by_room + 1) / (by_room.sum() ** 2 + 1)
+    correlations = products / scale / scale[:, None]
+    np.fill_diagonal(correlations, 1)
+    values, vectors = np.linalg.eigh(correlations)
+    strong = np.flatnonzero(values > (1 + np.sqrt(items_per_room)) ** 2)[-MOST_TOPICS:]
+    middle = values[strong] + 1 - items_per_room
+    sizes = (middle + np.sqrt(middle**2 - 4 * values[strong])) / 2 - 1
+    return vectors[:, strong] * np.sqrt(sizes) * (scale / np.sqrt(np.diag(weights)))[:, None]
+
+
+def _option_variance(sums: _Sums, scale: Floats, sizes: Ints) -> float:
+    """The squared gaps between counts and their expectations, over what unit variance in rooms' factors would add."""
     shares = sums.expected / np.maximum(sums.expected.sum(axis=2, keepdims=True), 1e-9)
-    return float(np.sum(sums.expected**2 * (1 - 2 * shares + (shares**2).sum(axis=2, keepdims=True)), dtype=float))
+    weights = (sums.expected**2 * (1 - 2 * shares + (shares**2).sum(axis=2, keepdims=True))).sum(axis=(1, 2))
+    agreement = np.sum((sums.chose - sums.expected) ** 2, dtype=float) - sums.own_products[0].sum()
+    weight = weights @ scale - sums.own_products[1] @ np.repeat(scale, sizes)
+    return max(float(agreement / max(weight, 1)), SMALLEST_OPTION_SD**2)
 
 
 def _cells(answers: Answers, room_bounds: Ints, mean: Floats, sd: Floats, binary: BinaryModel) -> tuple:
@@ -223,7 +271,7 @@ def _add_up(
     """shares: (levels of ability, items, options), of each wrong option among them; level: each student's."""
     n_rooms, (_, n_items, n_options), one = len(room_bounds) - 1, shares.shape, np.float32(1)
     residual, information = np.zeros(options.shape, np.float32), np.zeros(options.shape, np.float32)
-    option_shares, own_products = np.ones(options.shape, np.float32), np.zeros(2)
+    option_shares, own_products = np.ones(options.shape, np.float32), np.zeros((2, len(options)))
     item_score, item_information = np.zeros((n_rooms, n_items), np.float32), np.zeros((n_rooms, n_items), np.float32)
     chose = np.zeros((n_rooms, n_items, n_options), np.float32)
     expected = np.zeros((n_rooms, n_items, n_options), np.float32)
@@ -248,8 +296,8 @@ def _add_up(
                         expected[room, item, other] += share
                         squares, cubes = squares + share**2, cubes + share**3
                     option_shares[student, place] = shares[level[student], item, option]
-                    own_products[0] += 1 - 2 * option_shares[student, place] + squares
-                    own_products[1] += squares - 2 * cubes + squares**2
+                    own_products[0, student] += 1 - 2 * option_shares[student, place] + squares
+                    own_products[1, student] += squares - 2 * cubes + squares**2
     return residual, information, option_shares, item_score, item_information, chose, expected, own_products
 
 
@@ -266,7 +314,7 @@ def _chances(
     option_shares: Floats,
     chose: Floats,
     expected: Floats,
-    concentration: float,
+    concentration: Floats,
 ) -> tuple[Floats, Floats]:
     """A wrong option's share is raised by how often the *other* students in the room chose it (a gamma-Poisson urn)."""
     chances, sensitivity, one = np.ones(odds.shape, np.float32), np.zeros(options.shape, np.float32), np.float32(1)
@@ -277,7 +325,9 @@ def _chances(
                 item, option = form_items[form[student], place], max(options[student, place], 0)
                 own, room_odds[place] = option_shares[student, place], item_odds[room, item]
                 others, others_expected = chose[room, item, option] - 1, expected[room, item, option] - own
-                share[place] = min(own * (concentration + others) / (concentration + max(others_expected, 0)), 1)
+                share[place] = min(
+                    own * (concentration[room] + others) / (concentration[room] + max(others_expected, 0)), 1
+                )
             for node in range(2):
                 for place in range(options.shape[1]):
                     lacks = one / (one + odds[node, student, place] * room_odds[place])

@@ -20,6 +20,7 @@ from scoreaudit.stats.tampering_search import (
     SHARE_WEIGHTS,
     Found,
     Rooms,
+    easiest_taught,
     search_blocks,
     search_runs,
     search_spreads,
@@ -27,6 +28,7 @@ from scoreaudit.stats.tampering_search import (
 )
 from scoreaudit.stats.tampering_wrong_key import search_wrong_keys
 
+LIFT, UNEVEN_PRIOR = 0.8, 0.1  # the lift is in standard deviations of ability
 PATTERN_PRIORS = {"block": 0.25, "run": 0.25, "scattered": 0.15, "wrong_key": 0.15, "spread": 0.1}
 
 
@@ -36,7 +38,6 @@ class Tampering(NamedTuple):
     touched: Floats  # (students,): the chance that the sheet was touched, given that pattern
     points: Floats  # (students,): the right answers that it added, if so
     cells: Bools  # (students, places): where
-    by_pattern: Floats
 
 
 class _Weighed(NamedTuple):
@@ -63,11 +64,10 @@ def score_tampering(answers: Answers, room_bounds: Ints, honest: HonestRooms, ef
     weighed = [_weigh(each, rooms, answers, honest, effects) for _, each in found]
     log_ratios, touched, points, cells = (np.array(values) for values in zip(*weighed, strict=True))
     log_ratios += np.log([[PATTERN_PRIORS[pattern]] for pattern in patterns])
+    log_ratios -= _uneven_teaching(rooms, answers, honest, effects)
     best = log_ratios.argmax(axis=0)
     own = np.repeat(best, np.diff(room_bounds)), np.arange(len(answers))
-    return Tampering(
-        logsumexp(log_ratios, axis=0), patterns[best], touched[own], points[own], cells[own] & ~absent, log_ratios
-    )
+    return Tampering(logsumexp(log_ratios, axis=0), patterns[best], touched[own], points[own], cells[own] & ~absent)
 
 
 def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> _Weighed:
@@ -75,22 +75,39 @@ def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, ef
 
     That gives its mean over the student's normal posterior, and its change as the room's shift moves the student.
     """
-    steps = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0)
     low, high = np.maximum(found.ratios, 1e-30)
     slope = np.log(high / low) / 2
-    per_shift = slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3)
-    at_first_step = low * np.exp(slope + np.minimum(slope**2 / 2, 3) + np.minimum(per_shift * steps[:, 0], 30))
-    per_step = np.exp(np.clip(per_shift * (steps[:, 1] - steps[:, 0]), -30, 30))
-    log_ratio, touched = _over_shares_and_shifts(
-        at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights
+    log_ratios = np.log(low) + slope + np.minimum(slope**2 / 2, 3)
+    log_ratio, touched = _room_ratios(
+        log_ratios, slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3), rooms, honest
     )
     points, explained = _points_gained(
         rooms.surprise, found.cells & answers.right, found.fixes, touched, honest.sensitivity, answers.items,
         rooms.bounds, answers.n_items,
     )  # fmt: skip
     # What the item effects gain by no longer having to explain those points: one Newton step from the null's.
-    regained = (explained * best_item_effects(explained, honest.item_information, effects)).sum(axis=1) / 2
+    regained = (explained * best_item_effects(explained, honest.item_information, effects, rooms.bounds)).sum(
+        axis=1
+    ) / 2
     return _Weighed(found.breadth + log_ratio + regained, touched, points, found.cells)
+
+
+def _uneven_teaching(rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> Floats:
+    """The log ratio of the whole null, in which a teacher may do far more for some students than others, to its core."""
+    score, information = honest.shifts.score, honest.shifts.information
+    lifted = _room_ratios(LIFT * (score - LIFT * information / 2), -LIFT * information, rooms, honest)[0]
+    easiest_first = np.argsort(-honest.easiness[answers.form_items], axis=1, kind="stable")[answers.form]
+    taught = [_weigh(each, rooms, answers, honest, effects).log_ratio for each in easiest_taught(rooms, easiest_first)]
+    uneven = np.array([lifted, *taught])
+    return np.logaddexp(np.log(1 - UNEVEN_PRIOR), np.log(UNEVEN_PRIOR / len(uneven)) + logsumexp(uneven, axis=0))
+
+
+def _room_ratios(log_ratios: Floats, per_shift: Floats, rooms: Rooms, honest: HonestRooms) -> tuple[Floats, Floats]:
+    """log_ratios: each student's, at the null's shift; per_shift: their slopes."""
+    first, second = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0).T
+    at_first_step = np.exp(np.clip(log_ratios + per_shift * first, -100, 100))
+    per_step = np.exp(np.clip(per_shift * (second - first), -30, 30))
+    return _over_shares_and_shifts(at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights)
 
 
 @compiled

@@ -1,13 +1,14 @@
 """Search each room for the likeliest tampering with the right answers: blocks, runs and random fixes.
 
 A hypothesis gives each student a ratio: the chance of their answers if their sheet was touched in that way, over the
-chance if it was not. An unknown share s of the room is touched, so the room's ratio is the product of 1 - s + s x ratio.
+chance if it was not. An unknown share s of the room is touched: the room's ratio is the product of 1 - s + s x ratio.
 The kernels are plain loops because numba compiles those several times faster than array expressions.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import comb
 
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
@@ -17,7 +18,7 @@ SHARE_WEIGHTS = (0.15, 0.3, 0.35, 0.2)
 RESCALE_EVERY = 64  # students; LARGEST_RATIO to this power fits in a float
 SHORTEST_BLOCK, LONGEST_BLOCK = 4, 15
 RUN_FIXES = np.array([2, 3, 4, 6, 8])
-SPREAD_FIXES = (3, 6)
+SPREAD_FIXES, TAUGHT_ITEMS = (3, 6), (3, 5, 7)
 
 
 class Rooms(NamedTuple):
@@ -59,7 +60,7 @@ def search_blocks(rooms: Rooms) -> Found:
 
 
 def search_runs(rooms: Rooms) -> Found:
-    """From a common start, each student's next few wrong answers put right. They lie before the first one left wrong."""
+    """From a common start, each student's next few wrong answers put right: all before the first one left wrong."""
     n_places = rooms.could_be_key.shape[1]
     priors = np.repeat(np.arange(n_places) <= n_places - SHORTEST_BLOCK, len(RUN_FIXES))
     breadth, best, ratios = _search(*rooms, priors / priors.sum(), True)
@@ -71,10 +72,30 @@ def search_runs(rooms: Rooms) -> Found:
 
 def search_spreads(rooms: Rooms) -> list[Found]:
     """Wrong answers put right at random, other ones for each student: one hypothesis for each of SPREAD_FIXES."""
-    ratios, n_rooms = _spread_ratios(rooms.surprise, rooms.could_be_key, max(SPREAD_FIXES)), len(rooms.shares)
-    return [
-        Found(np.zeros(n_rooms), ratios[fixes], rooms.could_be_key, np.full(n_rooms, fixes)) for fixes in SPREAD_FIXES
-    ]
+    return _fixes_among(rooms, rooms.could_be_key, (~rooms.could_be_key).sum(axis=1), SPREAD_FIXES)
+
+
+def easiest_taught(rooms: Rooms, easiest_first: Ints) -> list[Found]:
+    """No tampering, but its honest likeness: each student learns the few easiest items that they would have missed.
+
+    Jacob & Levitt 2003, section V.A. easiest_first: (students, places), each student's places in that order.
+    """
+    is_right = np.take_along_axis(rooms.could_be_key, easiest_first, axis=1)
+    cells = np.empty_like(is_right)
+    np.put_along_axis(cells, easiest_first, np.logical_and.accumulate(is_right, axis=1), axis=1)
+    return _fixes_among(rooms, cells, np.where(cells.all(axis=1), 0, -1), TAUGHT_ITEMS)
+
+
+def _fixes_among(rooms: Rooms, cells: Bools, left_wrong: Ints, counts: tuple[int, ...]) -> list[Found]:
+    """left_wrong: the wrong answers that might as well have been chosen; -1 for none though some are left."""
+    ways, n_rooms = _ways_among(rooms.surprise, cells, max(counts)), len(rooms.shares)
+    found = []
+    for fixes in counts:
+        choices = comb(np.arange(cells.shape[1] + 1) + fixes, fixes)[np.maximum(left_wrong, 0)]
+        # With no wrong answer left, there may have been fewer to fix.
+        ratios = np.where(left_wrong == 0, ways[: fixes + 1].sum(axis=0), ways[fixes] / choices)
+        found.append(Found(np.zeros(n_rooms), ratios, cells, np.full(n_rooms, fixes)))
+    return found
 
 
 @compiled
@@ -172,20 +193,14 @@ def _run_ratios(surprise: Floats, could_be_key: Bools, student: int, ways: Float
 
 
 @compiled
-def _spread_ratios(surprise: Floats, could_be_key: Bools, most_fixes: int) -> Floats:
+def _ways_among(surprise: Floats, cells: Bools, most_fixes: int) -> Floats:
     """Returns (fixes from 0, 2, students)."""
-    ratios, ways = np.zeros((most_fixes + 1, 2, len(could_be_key))), np.zeros((2, most_fixes + 1))
-    for student in range(len(could_be_key)):
+    by_student, ways = np.zeros((most_fixes + 1, 2, len(cells))), np.zeros((2, most_fixes + 1))
+    for student in range(len(cells)):
         _start_ways(ways)
-        wrong = 0
-        for place in range(could_be_key.shape[1]):
-            if could_be_key[student, place]:
+        for place in range(cells.shape[1]):
+            if cells[student, place]:
                 _add_right_answer(ways, surprise[0, student, place], surprise[1, student, place])
-            else:
-                wrong += 1
-        for node in range(2):
-            choices = up_to = 1.0
-            for fixes in range(1, most_fixes + 1):
-                choices, up_to = choices * (wrong + fixes) / fixes, up_to + ways[node, fixes]
-                ratios[fixes, node, student] = ways[node, fixes] / choices if wrong else up_to
-    return ratios
+        for fixes in range(most_fixes + 1):
+            by_student[fixes, 0, student], by_student[fixes, 1, student] = ways[0, fixes], ways[1, fixes]
+    return by_student

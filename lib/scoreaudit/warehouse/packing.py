@@ -1,4 +1,4 @@
-"""Frames and models as bytes in one cell, so that Spark moves a bundle without touching its rows. Nothing is pickled."""
+"""Frames and models as bytes in one cell, so that Spark moves a bundle without touching its rows. No pickles."""
 
 import dataclasses
 import io
