@@ -90,7 +90,7 @@ def design_matrix(formula: Formula, rooms: pd.DataFrame) -> pd.DataFrame:
     if sum(sizes.values()) > MOST_COLUMNS:
         raise InputError(
             f"--formula: more than {MOST_COLUMNS} coefficients, most of them from "
-            f"'{':'.join(max(sizes, key=sizes.__getitem__))}'. Put categories with many levels after |, as fixed effects."
+            f"'{':'.join(max(sizes, key=sizes.__getitem__))}'. Make a category with many levels a fixed effect."
         )
     terms = [patsy.Term([patsy.LookupFactor(factor) for factor in term]) for term in ((), *formula.terms)]
     matrix = patsy.dmatrix(patsy.ModelDesc([], terms), values, NA_action="raise")

@@ -92,7 +92,8 @@ def retest_rooms(plan: pd.DataFrame, students: pd.DataFrame) -> pd.DataFrame:
     controls = rooms[enough & rooms.group_name.isin(CONTROLS) & ~rooms.suspect_answers.astype(bool)]
     results = rooms[[*KEYS, "group_name", "n_retested", "change"]]
     if len(controls) < FEWEST_CONTROLS or not controls.change.var() > 0:
-        return results.assign(note=f"fewer than {FEWEST_CONTROLS} control rooms with differing changes were retested")
+        note = f"fewer than {FEWEST_CONTROLS} control rooms with differing changes were retested"
+        return results.assign(drop=np.nan, p_value=np.nan, q_value=np.nan, note=note)
     of_students = np.average(controls.variance, weights=controls.n_retested - 1)
     of_rooms = max(controls.change.var() - (of_students / controls.n_retested).mean(), 0)
     error = np.sqrt(of_rooms + of_students / rooms.n_retested.where(enough) + controls.change.var() / len(controls))

@@ -30,10 +30,9 @@ def room_variables(
     p_values = known.p_value.to_numpy(float)
     power = mixture_power(mixture_terms(p_values[np.isfinite(p_values)]).sum(axis=0))
     prior = known.mean_prior_score.astype(float)
-    weight = known.n_students.where(prior.notna())
-    test_mean = (weight * prior).groupby([known[name] for name in TEST]).transform("sum") / weight.groupby(
-        [known[name] for name in TEST]
-    ).transform("sum")
+    by_test = [known[name] for name in TEST]
+    students_with_prior = known.n_students.where(prior.notna()).groupby(by_test).transform("sum")
+    test_mean = (known.n_students * prior).groupby(by_test).transform("sum") / students_with_prior
     grades = known.groupby(["year", *ROOM]).grade.transform("nunique")
     rooms = known[IDS].assign(
         flagged=known.status.map({"flagged": 1.0, "clear": 0.0}).astype(float),

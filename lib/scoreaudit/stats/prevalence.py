@@ -87,11 +87,11 @@ def mixture_terms(p_values: Floats) -> Floats:
 def mixture_power(sums: Floats) -> Floats:
     """The share of tampered rooms whose p-value is under TAIL.
 
-    Their p-values are taken as Beta(a, 1) (Pounds & Morris 2003), so the share is TAIL**a, and so is the ratio of the
-    excess under TAIL**2 to that under TAIL. The floor keeps a slight misfit of the null from being blown up.
+    Their p-values are taken as Beta(a, 1) (Pounds & Morris 2003), so it is w = TAIL**a, and the excess of rooms under
+    TAIL**2 is w + TAIL times that under TAIL. The floor keeps a slight misfit of the null from being blown up.
     """
     excess, far_excess = sums[..., 1] - TAIL * sums[..., 0], sums[..., 2] - TAIL**2 * sums[..., 0]
-    return np.clip(np.nan_to_num(_ratio(far_excess, excess), nan=1.0), LOWEST_POWER, 1)
+    return np.clip(np.nan_to_num(_ratio(far_excess, excess), nan=1.0) - TAIL, LOWEST_POWER, 1)
 
 
 def mixture_outcome(share_in_tail: Floats, power: Floats) -> Floats:
