@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -11,7 +10,7 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet
 from scoreaudit.sheets.history import link_scores, linked_tests
 from scoreaudit.sheets.sheet import Sheet
-from scoreaudit.stats.paper_measures import mid_ranks, paper_flag, paper_indices
+from scoreaudit.stats.paper_measures import paper_ranks
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
@@ -79,10 +78,5 @@ def analyse(responses, keys, settings=None, tests=None):
 
 
 def _ranked(measures):
-    def rank(values):
-        return mid_ranks(np.asarray(values, float), np.asarray(values, float))
-
-    indices = paper_indices(measures.fillna({"next_gain": 0}), rank, (measures["mode"] == "full").to_numpy())
-    answers_rank, score_rank = rank(indices["answers_index"]), rank(indices["score_index"])
-    flag = paper_flag(answers_rank, score_rank)
-    return measures.assign(**indices, answers_rank=answers_rank, score_rank=score_rank, paper_flag=flag)
+    ranked = measures.assign(**paper_ranks(measures))
+    return ranked.assign(paper_flag=ranked.paper_flag.astype(bool if ranked.paper_flag.notna().all() else "boolean"))

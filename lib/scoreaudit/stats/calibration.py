@@ -1,7 +1,7 @@
 """From likelihood ratios to p-values and q-values, by the test's own rooms and pairs.
 
 Under a true null, a log likelihood ratio's tail falls at least as fast as exp(-score). The null is only a model, so the
-height and slope of the tail are measured where the honest far outnumber the cheats, and continued cautiously from there.
+tail's height and slope are measured where the honest far outnumber the cheats, and continued cautiously from there.
 """
 
 from dataclasses import dataclass

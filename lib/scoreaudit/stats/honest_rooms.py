@@ -51,21 +51,20 @@ class RoomShifts(NamedTuple):
     steps: Floats  # (rooms, nodes): evenly spaced shifts, less the room's best estimate
     weights: Floats  # (rooms, nodes): their posterior chances
     pull: Floats  # (students,): how far a student's ability follows the room's shift
-    score: Floats  # (students,): for a further shift of this student alone
-    information: Floats  # (students,)
 
 
 class HonestRooms(NamedTuple):
     """The null, fitted to each room. A student's ability stands at two nodes: the posterior mean -+ its sd."""
 
     chances: Floats  # (2, students, places), float32: of the answer given; 1 where no option was chosen
+    wrong_chances: Floats  # (students, places): of a wrong answer; 0 where no option was chosen
     sensitivity: Floats  # (students, places): of the logit of a right answer to the room's effect on the item
     item_information: Floats  # (rooms, items)
     item_excess: Floats  # (rooms, items): of right answers, as z-scores; -inf for an item that nobody answered
     shifts: RoomShifts
     mean: Floats  # (students,): ability, given the room
     sd: Floats  # (students,)
-    easiness: Floats  # (items,): the share of all students who are right
+    easiness: Floats  # (rooms, items): the odds of a right answer for typical students in that room
 
 
 class _Sums(NamedTuple):
@@ -105,13 +104,14 @@ def fit_honest_rooms(
     shifts, mean, sd = _room_shifts(abilities, room_bounds, effects.shift_sd)
     sums = _sums(answers, room_bounds, mean, sd, binary, distractors)
     item_odds = np.exp(best_item_effects(sums.item_score, sums.item_information, effects, room_bounds))
-    chances, sensitivity = _chances(
+    chances, wrong_chances, sensitivity = _chances(
         *_cells(answers, room_bounds, mean, sd, binary), item_odds, sums.option_shares, sums.chose, sums.expected,
         1 / (effects.option_variance * effects.scale(room_bounds)[:, 0]),
     )  # fmt: skip
-    easiness = binary.chances(np.array([-1.0, 0, 1])).mean(axis=0)
+    typical = binary.chances(np.array([-1.0, 0, 1])).mean(axis=0)
+    easiness = typical / (1 - typical + 1e-9) * item_odds
     excess = np.where(sums.item_information > 0, sums.item_score / np.sqrt(sums.item_information + 1e-9), -np.inf)
-    return HonestRooms(chances, sensitivity, sums.item_information, excess, shifts, mean, sd, easiness)
+    return HonestRooms(chances, wrong_chances, sensitivity, sums.item_information, excess, shifts, mean, sd, easiness)
 
 
 def best_item_effects(score: Floats, information: Floats, effects: RoomEffects, room_bounds: Ints) -> Floats:
@@ -166,7 +166,7 @@ def _room_shifts(abilities: Abilities, room_bounds: Ints, shift_sd: float) -> tu
     mean = abilities.prior_mean + variance * score + pull * shift[room]
     weights /= weights.sum(axis=1, keepdims=True)
     return (
-        RoomShifts(steps, weights, pull, score - information * shift[room], information),
+        RoomShifts(steps, weights, pull),
         mean,
         np.sqrt(variance * pull),
     )
@@ -315,9 +315,10 @@ def _chances(
     chose: Floats,
     expected: Floats,
     concentration: Floats,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """A wrong option's share is raised by how often the *other* students in the room chose it (a gamma-Poisson urn)."""
     chances, sensitivity, one = np.ones(odds.shape, np.float32), np.zeros(options.shape, np.float32), np.float32(1)
+    wrong_chances = np.zeros(options.shape, np.float32)
     room_odds, share = np.ones(options.shape[1], np.float32), np.ones(options.shape[1], np.float32)
     for room in range(len(room_bounds) - 1):
         for student in range(room_bounds[room], room_bounds[room + 1]):
@@ -337,4 +338,5 @@ def _chances(
                         max(chance, np.float32(1e-3)) if options[student, place] >= 0 else one
                     )
                     sensitivity[student, place] += np.float32(0.5) * (one - lacks) / (one - wrong)
-    return chances, sensitivity
+                    wrong_chances[student, place] += np.float32(0.5) * wrong * (options[student, place] >= 0)
+    return chances, wrong_chances, sensitivity

@@ -63,13 +63,11 @@ def answer_symbols(answers: Answers) -> Ints:
     return np.where(answers.options >= 0, symbols, np.int16(-1))
 
 
-def mid_ranks(values: Floats, among: Floats) -> Floats:
-    """Where each value stands among others, from 0 to 1. For values among themselves: (average rank - 1) / (n - 1)."""
-    ordered = np.sort(among[np.isfinite(among)])
-    if len(ordered) < 2:
-        return np.full(len(values), np.nan)
+def mid_ranks(values: Floats) -> Floats:
+    """(average rank - 1) / (n - 1) among the finite values; NaN for the others."""
+    ordered = np.sort(values[np.isfinite(values)])
     ranks = (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right") - 1) / 2
-    return np.where(np.isfinite(values), np.clip(ranks / (len(ordered) - 1), 0, 1), np.nan)
+    return np.where(np.isfinite(values) & (len(ordered) > 1), ranks / max(len(ordered) - 1, 1), np.nan)
 
 
 def paper_indices(measures: Mapping[str, Any], rank: Callable[[Any], Any], has_next_year: Any) -> dict[str, Any]:
@@ -80,6 +78,16 @@ def paper_indices(measures: Mapping[str, Any], rank: Callable[[Any], Any], has_n
     answers = rank(-measures["log_m1"]) ** 2 + sum(rank(measures[name]) ** 2 for name in ("m2", "m3", "m4"))
     score = rank(measures["gain"]) ** 2 + has_next_year * (1 - rank(measures["next_gain"])) ** 2
     return {"answers_index": answers, "score_index": score}
+
+
+def paper_ranks(measures: Mapping[str, Any]) -> dict[str, Floats]:
+    """The indices, their ranks and the flag (NaN without both ranks), from arrays of one test's measures and gains."""
+    columns = {name: np.asarray(measures[name], float) for name in ("log_m1", "m2", "m3", "m4", "gain", "next_gain")}
+    has_next_year = np.isfinite(columns["next_gain"])
+    indices = paper_indices(columns | {"next_gain": np.nan_to_num(columns["next_gain"])}, mid_ranks, has_next_year)
+    answers_rank, score_rank = mid_ranks(indices["answers_index"]), mid_ranks(indices["score_index"])
+    flag = np.where(np.isnan(answers_rank + score_rank), np.nan, paper_flag(answers_rank, score_rank))
+    return indices | {"answers_rank": answers_rank, "score_rank": score_rank, "paper_flag": flag}
 
 
 def paper_flag(answers_rank: Any, score_rank: Any) -> Any:

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 from scoreaudit.stats.answers import NOT_PRESENTED, Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
+from scoreaudit.stats.good_teaching import taught_students
 from scoreaudit.stats.honest_rooms import HonestRooms, RoomEffects, best_item_effects
 from scoreaudit.stats.tampering_scattered import search_scattered
 from scoreaudit.stats.tampering_search import (
@@ -20,7 +21,6 @@ from scoreaudit.stats.tampering_search import (
     SHARE_WEIGHTS,
     Found,
     Rooms,
-    easiest_taught,
     search_blocks,
     search_runs,
     search_spreads,
@@ -28,7 +28,7 @@ from scoreaudit.stats.tampering_search import (
 )
 from scoreaudit.stats.tampering_wrong_key import search_wrong_keys
 
-LIFT, UNEVEN_PRIOR = 0.8, 0.1  # the lift is in standard deviations of ability
+GOOD_TEACHER_PRIOR = 0.1
 PATTERN_PRIORS = {"block": 0.25, "run": 0.25, "scattered": 0.15, "wrong_key": 0.15, "spread": 0.1}
 
 
@@ -64,7 +64,7 @@ def score_tampering(answers: Answers, room_bounds: Ints, honest: HonestRooms, ef
     weighed = [_weigh(each, rooms, answers, honest, effects) for _, each in found]
     log_ratios, touched, points, cells = (np.array(values) for values in zip(*weighed, strict=True))
     log_ratios += np.log([[PATTERN_PRIORS[pattern]] for pattern in patterns])
-    log_ratios -= _uneven_teaching(rooms, answers, honest, effects)
+    log_ratios -= _good_teaching(rooms, answers, honest, effects)
     best = log_ratios.argmax(axis=0)
     own = np.repeat(best, np.diff(room_bounds)), np.arange(len(answers))
     return Tampering(logsumexp(log_ratios, axis=0), patterns[best], touched[own], points[own], cells[own] & ~absent)
@@ -77,9 +77,12 @@ def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, ef
     """
     low, high = np.maximum(found.ratios, 1e-30)
     slope = np.log(high / low) / 2
-    log_ratios = np.log(low) + slope + np.minimum(slope**2 / 2, 3)
-    log_ratio, touched = _room_ratios(
-        log_ratios, slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3), rooms, honest
+    per_shift = slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3)
+    first, second = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0).T
+    at_first_step = low * np.exp(slope + np.minimum(slope**2 / 2, 3) + np.minimum(per_shift * first, 30))
+    per_step = np.exp(np.clip(per_shift * (second - first), -30, 30))
+    log_ratio, touched = _over_shares_and_shifts(
+        at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights
     )
     points, explained = _points_gained(
         rooms.surprise, found.cells & answers.right, found.fixes, touched, honest.sensitivity, answers.items,
@@ -92,22 +95,14 @@ def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, ef
     return _Weighed(found.breadth + log_ratio + regained, touched, points, found.cells)
 
 
-def _uneven_teaching(rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> Floats:
-    """The log ratio of the whole null, in which a teacher may do far more for some students than others, to its core."""
-    score, information = honest.shifts.score, honest.shifts.information
-    lifted = _room_ratios(LIFT * (score - LIFT * information / 2), -LIFT * information, rooms, honest)[0]
-    easiest_first = np.argsort(-honest.easiness[answers.form_items], axis=1, kind="stable")[answers.form]
-    taught = [_weigh(each, rooms, answers, honest, effects).log_ratio for each in easiest_taught(rooms, easiest_first)]
-    uneven = np.array([lifted, *taught])
-    return np.logaddexp(np.log(1 - UNEVEN_PRIOR), np.log(UNEVEN_PRIOR / len(uneven)) + logsumexp(uneven, axis=0))
-
-
-def _room_ratios(log_ratios: Floats, per_shift: Floats, rooms: Rooms, honest: HonestRooms) -> tuple[Floats, Floats]:
-    """log_ratios: each student's, at the null's shift; per_shift: their slopes."""
-    first, second = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0).T
-    at_first_step = np.exp(np.clip(log_ratios + per_shift * first, -100, 100))
-    per_step = np.exp(np.clip(per_shift * (second - first), -30, 30))
-    return _over_shares_and_shifts(at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights)
+def _good_teaching(rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> Floats:
+    """The log ratio of the whole null, which has outstanding teachers, to the ordinary room that the searches use."""
+    taught = [
+        _weigh(each, rooms, answers, honest, effects).log_ratio for each in taught_students(rooms, answers, honest)
+    ]
+    return np.logaddexp(
+        np.log1p(-GOOD_TEACHER_PRIOR), np.log(GOOD_TEACHER_PRIOR / len(taught)) + logsumexp(taught, axis=0)
+    )
 
 
 @compiled

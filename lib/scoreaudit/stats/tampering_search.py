@@ -18,7 +18,7 @@ SHARE_WEIGHTS = (0.15, 0.3, 0.35, 0.2)
 RESCALE_EVERY = 64  # students; LARGEST_RATIO to this power fits in a float
 SHORTEST_BLOCK, LONGEST_BLOCK = 4, 15
 RUN_FIXES = np.array([2, 3, 4, 6, 8])
-SPREAD_FIXES, TAUGHT_ITEMS = (3, 6), (3, 5, 7)
+SPREAD_FIXES = (3, 6)
 
 
 class Rooms(NamedTuple):
@@ -72,26 +72,11 @@ def search_runs(rooms: Rooms) -> Found:
 
 def search_spreads(rooms: Rooms) -> list[Found]:
     """Wrong answers put right at random, other ones for each student: one hypothesis for each of SPREAD_FIXES."""
-    return _fixes_among(rooms, rooms.could_be_key, (~rooms.could_be_key).sum(axis=1), SPREAD_FIXES)
-
-
-def easiest_taught(rooms: Rooms, easiest_first: Ints) -> list[Found]:
-    """No tampering, but its honest likeness: each student learns the few easiest items that they would have missed.
-
-    Jacob & Levitt 2003, section V.A. easiest_first: (students, places), each student's places in that order.
-    """
-    is_right = np.take_along_axis(rooms.could_be_key, easiest_first, axis=1)
-    cells = np.empty_like(is_right)
-    np.put_along_axis(cells, easiest_first, np.logical_and.accumulate(is_right, axis=1), axis=1)
-    return _fixes_among(rooms, cells, np.where(cells.all(axis=1), 0, -1), TAUGHT_ITEMS)
-
-
-def _fixes_among(rooms: Rooms, cells: Bools, left_wrong: Ints, counts: tuple[int, ...]) -> list[Found]:
-    """left_wrong: the wrong answers that might as well have been chosen; -1 for none though some are left."""
-    ways, n_rooms = _ways_among(rooms.surprise, cells, max(counts)), len(rooms.shares)
+    cells, n_rooms = rooms.could_be_key, len(rooms.shares)
+    ways, left_wrong = _ways_among(rooms.surprise, cells, max(SPREAD_FIXES)), (~cells).sum(axis=1)
     found = []
-    for fixes in counts:
-        choices = comb(np.arange(cells.shape[1] + 1) + fixes, fixes)[np.maximum(left_wrong, 0)]
+    for fixes in SPREAD_FIXES:
+        choices = comb(np.arange(cells.shape[1] + 1) + fixes, fixes)[left_wrong]
         # With no wrong answer left, there may have been fewer to fix.
         ratios = np.where(left_wrong == 0, ways[: fixes + 1].sum(axis=0), ways[fixes] / choices)
         found.append(Found(np.zeros(n_rooms), ratios, cells, np.full(n_rooms, fixes)))

@@ -1,0 +1,37 @@
+"""What counts as an alarm about a room, for each rule that `validate` compares."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from scoreaudit.detectors.base import Frames
+from scoreaudit.stats.paper_measures import paper_ranks
+from scoreaudit.warehouse.schema import ROOM
+from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
+
+
+def _paper(measures: pd.DataFrame) -> pd.Series:
+    return pd.Series(paper_ranks(measures.reindex(columns=CLASSROOM_MEASURES.names))["paper_flag"], measures.index)
+
+
+def _above_zero(values: pd.Series) -> pd.Series:
+    return (values > 0).where(values.notna())
+
+
+# By rule: a result table with a row per room or more, and which of its rows are alarms; NaN for one not judged.
+ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
+    "paper": ("classroom_measures", _paper),
+    "tampering": ("classroom_findings", lambda rows: (rows.status == "flagged").where(rows.status != "not_analysed")),
+    "tampering p<0.01": ("classroom_findings", lambda rows: _above_zero(0.01 - rows.p_value)),
+    "copying": ("copying_rooms", lambda rows: _above_zero(rows.reindex(columns=["pairs_flagged"]).pairs_flagged)),
+}
+
+
+def alarms(results: Frames) -> pd.DataFrame:
+    """One row per rule and room that it judged: `rule`, the room, and `alarm`."""
+    found = [
+        results[table][ROOM].assign(rule=rule, alarm=is_alarm(results[table]).astype(float))
+        for rule, (table, is_alarm) in ALARMS.items()
+        if len(results.get(table, ()))
+    ]
+    return pd.concat(found).dropna(subset="alarm").groupby(["rule", *ROOM], as_index=False).alarm.max()
