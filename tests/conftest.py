@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,35 @@ def spark():
     session = local_spark()
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def state():
+    """The simulated state that `warehouse` holds: 3 years of maths, with (2023, grade 4) in `full` mode."""
+    from scoreaudit.simulate.frames import simulate_state
+    from scoreaudit.simulate.state import State
+
+    options = {"first_answers": True, "seconds": True, "retests": True, "compromised_items": 6}
+    return simulate_state(
+        State(seed=3, schools=20, subjects=("math",), cheating_share=0.08, copier_share=0.01, **options)
+    )
+
+
+@pytest.fixture(scope="session")
+def warehouse(spark, state, tmp_path_factory):
+    """One finished run, shared by all tests: read it, or write to `warehouse_copy`. Its input lies beside it."""
+    import scoreaudit
+    from scoreaudit.warehouse.opening import open_warehouse
+
+    folder = tmp_path_factory.mktemp("state")
+    state.responses.to_parquet(folder / "responses.parquet")
+    state.items.to_csv(folder / "keys.csv", index=False)
+    scoreaudit.run(folder / "responses.parquet", folder / "keys.csv", folder / "warehouse", spark=spark)
+    return open_warehouse(str(folder / "warehouse"), spark)
+
+
+@pytest.fixture
+def warehouse_copy(warehouse, tmp_path):
+    from scoreaudit.warehouse.opening import open_warehouse
+
+    return open_warehouse(str(shutil.copytree(warehouse.root, tmp_path / "warehouse")), warehouse.spark)

@@ -1,1 +1,34 @@
-"""Find tampered classrooms and copied answers in years of test data."""
+"""Find tampered classrooms and copied answers in years of test data. docs/python.md describes these names."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `scoreaudit.stats` loads neither pyspark nor pandas.
+_HOMES = {
+    "InputError": "errors",
+    "WarehouseBusy": "errors",
+    "Settings": "settings",
+    "load_settings": "settings",
+    "local_spark": "session",
+    "run": "pipeline",
+    "withdraw": "pipeline",
+    "erase": "pipeline",
+    "read_table": "warehouse.opening",
+    "register": "warehouse.catalog",
+    "maintain": "pipeline.maintenance",
+    "seal": "pipeline.sealing",
+    "verify": "pipeline.sealing",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scoreaudit' has no attribute '{name}'")
+    return getattr(import_module(f"scoreaudit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Bad input or settings. The message names the file, place, cause and remedy, never a student's id or answers."""
+
+
+class WarehouseBusy(Exception):
+    """Another run is writing to the warehouse."""

@@ -29,3 +29,7 @@ def local_spark() -> SparkSession:
         "spark.databricks.delta.snapshotPartitions": "1",
     }
     return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+
+
+def get_spark() -> SparkSession:
+    return SparkSession.getActiveSession() or local_spark()

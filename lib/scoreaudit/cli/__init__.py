@@ -1,13 +1,20 @@
 """The command line. Each module here adds its commands to `app`."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from scoreaudit.errors import InputError
+from scoreaudit import __version__
+from scoreaudit.errors import InputError, WarehouseBusy
+from scoreaudit.privacy import describe
+
+DEBUG = "SCOREAUDIT_DEBUG"
+TAKE_SEVERAL = ("--responses",)
 
 app = typer.Typer(
     help="Find tampered classrooms and copied answers in years of test data.",
@@ -17,11 +24,44 @@ app = typer.Typer(
 )
 
 
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"scoreaudit {__version__}")
+        raise typer.Exit
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
     try:
-        app(arguments, prog_name="scoreaudit")
-    except InputError as error:
-        print(f"scoreaudit: {error}", file=sys.stderr)
-        sys.exit(2)
+        app(repeat_flags(sys.argv[1:] if arguments is None else arguments), prog_name="scoreaudit")
+    except Exception as error:
+        status, message = explain(error)
+        if status == 1 and os.environ.get(DEBUG):
+            raise
+        print(f"scoreaudit: {message}", file=sys.stderr)
+        sys.exit(status)
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    """The exit status, and a message that holds no student's data."""
+    if isinstance(error, InputError | WarehouseBusy):
+        return 2 if isinstance(error, InputError) else 1, str(error)
+    return (
+        1,
+        f"failed with {describe(error)}\nThe error's text is withheld, as it may quote students' data; {DEBUG}=1 shows it.",
+    )
+
+
+def repeat_flags(arguments: Sequence[str]) -> list[str]:
+    """`--responses A B` as `--responses A --responses B`, the only form that Typer knows."""
+    spelled: list[str] = []
+    flag = ""
+    for argument in map(str, arguments):
+        if argument.startswith("-"):
+            flag = argument.partition("=")[0]
+        elif flag in TAKE_SEVERAL and spelled[-1] != flag:
+            spelled.append(flag)
+        spelled.append(argument)
+    return spelled

@@ -1,10 +1,10 @@
 """`bundle_scores` to the result tables: each test's statistics are calibrated together, then published."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Collection
+from functools import partial, reduce
 
 import pandas as pd
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -14,25 +14,42 @@ from scoreaudit.stages.ranks import with_paper_ranks
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, use_one_core, which_test
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
-from scoreaudit.warehouse.schema import TEST, Table
-from scoreaudit.warehouse.store import spark_schema
+from scoreaudit.warehouse.schema import TEST, Table, TestId
+from scoreaudit.warehouse.store import side_by_side, spark_schema, unpacked
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
 
-TABLES_AT_ONCE = 4  # a small Delta commit mostly waits
 
-
-def write_findings(scope: Scope) -> None:
+def write_findings(scope: Scope, with_old_rows: Collection[str] | None = None) -> dict[TestId, set[str]]:
+    """Returns the tables that hold each test. with_old_rows: the only tables that held any of the tests, if known."""
     judged = judged_tests(scope, scope.read(BUNDLE_SCORES), scope.read(ITEM_MODELS)).persist()
-    with_rows = {row.frame for row in judged.select("frame").collect()}
 
     def publish(table: Table) -> None:
-        rows = _unpacked(judged, table) if table.name in with_rows else scope.warehouse.empty(table)
-        scope.write(table, with_paper_ranks(rows) if table is CLASSROOM_MEASURES else rows)
+        if any(table.name in names for names in tables.values()):
+            rows = unpacked(judged.where(F.col("frame") == table.name), table)
+            scope.write(table, with_paper_ranks(rows) if table is CLASSROOM_MEASURES else rows)
+        elif with_old_rows is None or table.name in with_old_rows:
+            scope.write(table, scope.warehouse.empty(table))
 
-    with ThreadPoolExecutor(TABLES_AT_ONCE) as pool:
-        list(pool.map(publish, RESULT_TABLES.values()))
-    judged.unpersist()
+    try:
+        tables = _by_test(judged)
+        side_by_side(partial(publish, table) for table in RESULT_TABLES.values())
+    finally:
+        judged.unpersist()
+    return tables
+
+
+def tables_by_test(scope: Scope) -> dict[TestId, set[str]]:
+    """What `write_findings` returned, for a later job."""
+    held = (scope.read(table).select(*TEST, F.lit(name).alias("frame")) for name, table in RESULT_TABLES.items())
+    return _by_test(reduce(DataFrame.union, held).distinct())
+
+
+def _by_test(frames: DataFrame) -> dict[TestId, set[str]]:
+    tables = defaultdict(set)
+    for *test, name in frames.select(*TEST, "frame").collect():
+        tables[TestId(*test)].add(name)
+    return tables
 
 
 def judged_tests(scope: Scope, scores: DataFrame, models: DataFrame) -> DataFrame:
@@ -56,12 +73,3 @@ def judged_tests(scope: Scope, scores: DataFrame, models: DataFrame) -> DataFram
 
     unfitted = models.where(F.col("reason").isNotNull()).select(*TEST, "model", "reason")
     return scope.by_test(scores).cogroup(scope.by_test(unfitted)).applyInPandas(judge, spark_schema(BUNDLE_SCORES))
-
-
-def _unpacked(judged: DataFrame, table: Table) -> DataFrame:
-    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            for packed in batch["rows"]:
-                yield from unpack_rows(packed.as_py()).to_batches(max_chunksize=50_000)
-
-    return judged.where(F.col("frame") == table.name).select("rows").mapInArrow(unpack, spark_schema(table))

@@ -1,0 +1,77 @@
+"""Runs: change what the warehouse holds, then bring every result up to date."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+from pyspark.sql import SparkSession
+
+from scoreaudit.errors import InputError
+from scoreaudit.pipeline.analysis import STAGES, analyse
+from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
+from scoreaudit.pipeline.record import running
+from scoreaudit.pipeline.summary import Summary
+from scoreaudit.session import get_spark
+from scoreaudit.settings import Settings
+from scoreaudit.stages import ingest
+from scoreaudit.warehouse.opening import open_warehouse
+
+Place = str | PathLike[str]
+
+
+def run(
+    responses: Place | Sequence[Place],
+    keys: Place | None,
+    warehouse: Place,
+    settings: Settings | None = None,
+    spark: SparkSession | None = None,
+    *,
+    ingest_only: bool = False,
+) -> Summary:
+    """Load what is new or changed in these files, and redo the results that depend on it."""
+    with running(spark or get_spark(), str(warehouse), "run", settings or Settings()) as this:
+        with this.stage("ingest"):
+            delivery = ingest.prepare(this.warehouse, _texts(responses), keys and str(keys), this.settings)
+            this.note_inputs(delivery.summary)
+            ingest.commit(this.warehouse, delivery, this.id)
+        if ingest_only:
+            this.save("waiting")
+            return this.summary
+        return analyse(this, loaded=by_test(delivery.plan.after.loaded_tests()))
+
+
+def run_stage(stage: str, warehouse: Place, spark: SparkSession | None = None) -> Summary:
+    """Take a run that began with `ingest_only` one stage further, or repeat a stage."""
+    opened = open_warehouse(str(warehouse), spark)
+    with running(opened.spark, opened.root, "run") as this:
+        last = this.previous
+        can_go_on = last and last["status"] != "finished" and last["code_fingerprint"] == code_fingerprint()
+        done = STAGES.index(last["last_stage"]) if last and can_go_on and last["last_stage"] else -1
+        if STAGES.index(stage) > done + 1:
+            raise InputError(
+                f"{warehouse}: the stage `{STAGES[done + 1]}` has to run before `{stage}`. Run that first."
+            )
+        this.resume_previous()
+        this.row["last_stage"] = STAGES[STAGES.index(stage) - 1]
+        return analyse(this, [stage])
+
+
+def withdraw(files: Place | Sequence[Place], warehouse: Place, spark: SparkSession | None = None) -> Summary:
+    """Take files out of the warehouse, and redo the results with the last run's settings."""
+    opened = open_warehouse(str(warehouse), spark)
+    with running(opened.spark, opened.root, "withdraw") as this:
+        with this.stage("ingest"):
+            this.note_inputs(ingest.withdraw(this.warehouse, _texts(files), this.id))
+        return analyse(this)
+
+
+def erase(student_ids: str | Sequence[str], warehouse: Place, spark: SparkSession | None = None) -> Summary:
+    """Take students out of every table and every old version of it, and keep them out of later deliveries."""
+    opened = open_warehouse(str(warehouse), spark)
+    with running(opened.spark, opened.root, "erase") as this:
+        with this.stage("ingest"):
+            this.note_inputs(ingest.erase(this.warehouse, _texts(student_ids), this.id))
+        return analyse(this)
+
+
+def _texts(values: Place | Sequence[Place]) -> list[str]:
+    return [str(values)] if isinstance(values, str | PathLike) else [str(value) for value in values]

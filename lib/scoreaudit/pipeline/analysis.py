@@ -1,0 +1,105 @@
+"""The stages after ingest, over the tests whose results are out of date."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
+from scoreaudit.pipeline.record import Run
+from scoreaudit.pipeline.summary import Summary, count_findings
+from scoreaudit.stages.changes import current_flags, write_changes
+from scoreaudit.stages.findings import tables_by_test, write_findings
+from scoreaudit.stages.histories import write_histories
+from scoreaudit.stages.ingest_plan import read_erased
+from scoreaudit.stages.models import write_models
+from scoreaudit.stages.scope import Scope
+from scoreaudit.stages.scores import write_scores
+from scoreaudit.stages.sheets import write_sheets
+from scoreaudit.warehouse.runs import last_run
+from scoreaudit.warehouse.store import side_by_side
+from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
+from scoreaudit.warehouse.tables.runs import ANALYSED_TESTS, FINDING_CHANGES
+from scoreaudit.warehouse.upkeep import vacuum_all
+
+STAGES = ("ingest", "sheets", "histories", "models", "scores", "findings", "summaries")
+
+
+def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = None) -> Summary:
+    """Run these stages and record the run. loaded: the rows of `loaded_tests`, if they are at hand."""
+    warehouse, previous = run.warehouse, run.previous
+    wanted = wanted_rows(by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded, run.settings)
+    run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings)
+    was_finished = previous is not None and previous["status"] == "finished"
+    if (
+        previous
+        and was_finished
+        and previous["fingerprint"] == run.row["fingerprint"]
+        and not run.row["erasure_pending"]
+    ):
+        return _finish_unchanged(run, Summary.from_dict(json.loads(previous["summary"])))
+
+    backlog = Backlog(wanted, by_test(warehouse.records(ANALYSED_TESTS)))
+    if backlog.stored and (marked := backlog.under_way()) != list(backlog.stored.values()):
+        warehouse.overwrite(ANALYSED_TESTS, warehouse.from_records(ANALYSED_TESTS, marked))
+    sizes = {test: row["n_students"] for test, row in wanted.items()}
+    scope = Scope(warehouse, run.settings, run.id, sizes, backlog.scope())
+    run.summary.tests_analysed = len(scope.sizes)
+    tables = None
+    for name in stages:
+        own = replace(scope, tests=backlog.scope("sheet_fingerprint")) if name == "sheets" else scope
+        with run.stage(name, "" if name == "summaries" else f"{len(own.sizes):,} of {len(wanted):,} tests"):
+            if name == "summaries":
+                _summarise(run, backlog, tables_by_test(scope) if tables is None else tables)
+            elif own.tests == []:
+                continue
+            elif name == "findings":
+                tables = write_findings(own, backlog.tables_with_stale_rows())
+            else:
+                {"sheets": write_sheets, "histories": write_histories, "models": write_models, "scores": write_scores}[
+                    name
+                ](own)
+    run.save("finished" if STAGES[-1] in stages else "waiting")
+    return run.summary
+
+
+def _finish_unchanged(run: Run, before: Summary) -> Summary:
+    run.summary.findings = before.findings
+    if before.changes:
+        run.warehouse.overwrite(FINDING_CHANGES, run.warehouse.empty(FINDING_CHANGES))
+    run.save("finished")
+    return run.summary
+
+
+def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
+    """The tables that span tests. tables: for each test that was redone, the result tables that hold it."""
+    from scoreaudit.stages.research import write_research  # slow to import, and an idle night does not need it
+
+    warehouse, stale = run.warehouse, set(backlog.stale())
+    tests = {
+        test: row | {"tables": sorted(tables.get(test, ())), "run_id": run.id}
+        if test in stale
+        else backlog.stored[test] | row
+        for test, row in backlog.wanted.items()
+    }
+    finished = (
+        run.previous if not run.previous or run.previous["status"] == "finished" else last_run(warehouse, finished=True)
+    )
+    erased = read_erased(warehouse) if run.row["erasure_pending"] else None
+
+    def compare_flags() -> None:
+        flags = current_flags(warehouse)
+        run.summary.changes = write_changes(
+            warehouse, flags, run.id, run.row["number"], finished["number"] if finished else 0, erased
+        )
+        run.summary.findings = count_findings(warehouse, flags, tests, run.settings.detectors)
+
+    side_by_side(
+        [
+            lambda: write_research(warehouse, run.settings, run.id),
+            compare_flags,
+            lambda: warehouse.overwrite(ANALYSED_TESTS, warehouse.from_records(ANALYSED_TESTS, list(tests.values()))),
+        ]
+    )
+    if erased:
+        vacuum_all(warehouse, hours=0)
+        run.row["erasure_pending"] = False

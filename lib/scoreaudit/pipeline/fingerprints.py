@@ -1,0 +1,95 @@
+"""Which tests must be redone: those whose data, neighbours, settings or code differ from when they were analysed."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from statistics import median
+from typing import Any
+
+from scoreaudit.inputs.files import digest
+from scoreaudit.settings import Settings
+from scoreaudit.sheets.history import linked_tests
+from scoreaudit.warehouse.schema import TEST, TestId
+
+Rows = Mapping[TestId, dict[str, Any]]  # of `analysed_tests`
+
+PROVISIONAL_BELOW = 0.7  # of the usual number of students
+USUAL_OVER_YEARS = 3
+_DECIDE_RESULTS = ("detectors", "research", "sheets", "stages", "stats", "warehouse")
+
+
+def source_files(folder: Traversable | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    """The package's files, whether it lies in a folder or a zip."""
+    for entry in sorted((folder or files("scoreaudit")).iterdir(), key=lambda entry: entry.name):
+        if entry.is_file():
+            yield prefix + entry.name, entry.read_bytes()
+        elif entry.name != "__pycache__":
+            yield from source_files(entry, f"{prefix}{entry.name}/")
+
+
+@cache
+def code_fingerprint() -> str:
+    sources = [
+        (name, text) for name, text in source_files() if name.startswith(_DECIDE_RESULTS) and name.endswith(".py")
+    ]
+    return digest([(name, hashlib.sha256(text).hexdigest()) for name, text in sources])
+
+
+def by_test(rows: Sequence[dict[str, Any]]) -> dict[TestId, dict[str, Any]]:
+    return {TestId(*(row[name] for name in TEST)): row for row in rows}
+
+
+def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
+    """What `analysed_tests` holds once all is current. loaded: the rows of `loaded_tests`."""
+    how = [code_fingerprint(), settings.model_dump(mode="json", exclude={"input", "research"})]
+    wanted = {}
+    for test, row in sorted(loaded.items()):
+        earlier = [other for other in sorted(loaded) if other[1:] == test[1:] and other.year < test.year]
+        sizes = [loaded[other]["n_students"] for other in earlier[-USUAL_OVER_YEARS:]]
+        usual = round(median(sizes)) if sizes else None
+        neighbours = [(other, loaded[other]["fingerprint"]) for other in linked_tests(test, loaded)]
+        wanted[test] = test._asdict() | {
+            "n_students": row["n_students"],
+            "usual_students": usual,
+            "provisional": row["n_students"] < PROVISIONAL_BELOW * (usual or 0),
+            "sheet_fingerprint": digest([how, row["fingerprint"]]),
+            "fingerprint": digest([how, row["fingerprint"], neighbours]),
+        }
+    return wanted
+
+
+def whole_fingerprint(wanted: Rows, settings: Settings) -> str:
+    return digest([list(wanted.values()), code_fingerprint(), settings.research.model_dump(mode="json")])
+
+
+@dataclass(frozen=True)
+class Backlog:
+    wanted: Rows
+    stored: Rows
+
+    def stale(self, column: str = "fingerprint") -> list[TestId]:
+        """The tests to redo, and those to clear away."""
+        gone = self.stored.keys() - self.wanted.keys()
+        changed = {test for test, row in self.wanted.items() if self.stored.get(test, {}).get(column) != row[column]}
+        return sorted(gone | changed)
+
+    def scope(self, column: str = "fingerprint") -> list[TestId] | None:
+        """None where nothing stored is kept, so that tables are replaced whole, in their current columns."""
+        stale = self.stale(column)
+        return stale if self.wanted.keys() - stale else None
+
+    def under_way(self) -> list[dict[str, Any]]:
+        """Rows that keep the stale tests stale after a kill, even if their files go back to what they were."""
+        rows = {test: dict(row) for test, row in {**self.wanted, **self.stored}.items()}
+        for column in ("sheet_fingerprint", "fingerprint"):
+            for test in self.stale(column):
+                rows[test] |= {column: None, "tables": None}
+        return list(rows.values())
+
+    def tables_with_stale_rows(self) -> set[str] | None:
+        """None if a run that was cut short may have left some anywhere."""
+        known = [self.stored[test]["tables"] for test in self.stale() if test in self.stored]
+        return None if None in known or self.scope() is None else {name for names in known for name in names}

@@ -1,0 +1,131 @@
+"""A run's hold on its warehouse: the lock, and its row of `runs`."""
+
+import json
+import logging
+import threading
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from pyspark.sql import SparkSession
+
+from scoreaudit import __version__
+from scoreaudit.errors import WarehouseBusy
+from scoreaudit.pipeline.fingerprints import code_fingerprint
+from scoreaudit.pipeline.summary import Summary
+from scoreaudit.settings import Settings
+from scoreaudit.stages.ingest import IngestSummary
+from scoreaudit.warehouse.lock import Lock
+from scoreaudit.warehouse.opening import is_warehouse, mark_as_warehouse, refuse_occupied
+from scoreaudit.warehouse.runs import Record, last_run, save_run, settings_of
+from scoreaudit.warehouse.store import Warehouse
+
+log = logging.getLogger("scoreaudit")
+
+
+class Run:
+    """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night costs one commit."""
+
+    def __init__(
+        self, spark: SparkSession, root: str, command: str, settings: Settings | None, exits: ExitStack
+    ) -> None:
+        self._exits, self._starting = exits, threading.Lock()
+        self._unguarded = Warehouse(spark, root)
+        self.warehouse = Warehouse(spark, root, self._before_write)
+        self.has_written = False
+        self._lock = exits.enter_context(Lock(self._unguarded)) if is_warehouse(self._unguarded) else None
+        if self._lock is None:
+            refuse_occupied(self._unguarded)
+        self.previous = last_run(self._unguarded) if self._lock else None
+        self.settings = settings or settings_of(self.previous)
+        now = datetime.now(UTC)
+        self.summary = Summary(f"{now:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}", self.warehouse.root)
+        self.row: Record = {
+            "number": self.previous["number"] + 1 if self.previous else 1,
+            "command": command,
+            "started_at": now,
+            "version": __version__,
+            "code_fingerprint": code_fingerprint(),
+            "spark_version": spark.version,
+            "settings": self.settings.model_dump_json(),
+            "erasure_pending": command == "erase" or bool(self.previous and self.previous["erasure_pending"]),
+        }
+
+    @property
+    def id(self) -> str:
+        return self.summary.run_id
+
+    def resume_previous(self) -> None:
+        assert self.previous
+        self.row, self.summary = (
+            self.previous | {"error": None},
+            Summary.from_dict(json.loads(self.previous["summary"])),
+        )
+
+    @contextmanager
+    def stage(self, name: str, detail: str = "") -> Iterator[None]:
+        started = time.monotonic()
+        log.info("%s: started%s", name, detail and f", {detail}", extra={"under_way": f"{name} {detail}"})
+        yield
+        self.summary.seconds[name] = round(time.monotonic() - started, 1)
+        self.row["last_stage"] = name
+        log.info("%s: done in %.1f s", name, self.summary.seconds[name])
+
+    def note_inputs(self, ingested: IngestSummary) -> None:
+        summary = self.summary
+        summary.files = dict(Counter(file.state for file in ingested.files))
+        summary.rows_read, summary.rows_used = ingested.rows_read, ingested.rows_used
+        summary.rows_set_aside, summary.rows_erased = ingested.set_aside, ingested.rows_erased
+        summary.notes = list(ingested.notes)
+        self.row |= {
+            "inputs": [asdict(file) for file in ingested.files],
+            "rows_read": ingested.rows_read,
+            "rows_used": ingested.rows_used,
+            "rows_set_aside": sum(ingested.set_aside.values()),
+        }
+
+    def save(self, status: str) -> None:
+        self._hold()
+        self.summary.status = status
+        self.row |= {
+            "run_id": self.id,
+            "status": status,
+            "finished_at": datetime.now(UTC) if status == "finished" else None,
+            "tests_analysed": self.summary.tests_analysed,
+            "summary": json.dumps(asdict(self.summary)),
+        }
+        save_run(self._unguarded, self.row)
+
+    def _before_write(self) -> None:
+        with self._starting:
+            if not self.has_written:
+                self.save("running")
+                self.has_written = True
+        self._hold()
+
+    def _hold(self) -> None:
+        if self._lock is None:
+            self._lock = self._exits.enter_context(Lock(self._unguarded))
+            if is_warehouse(self._unguarded):
+                raise WarehouseBusy(f"{self.warehouse.root}: another run has just made this warehouse. Try again.")
+            mark_as_warehouse(self._unguarded)
+        self._lock.check()
+
+
+@contextmanager
+def running(spark: SparkSession, root: str, command: str, settings: Settings | None = None) -> Iterator[Run]:
+    """settings: by default, those of the run before."""
+    with ExitStack() as exits:
+        run = Run(spark, root, command, settings, exits)
+        try:
+            yield run
+        except Exception as error:
+            if run.has_written:
+                run.row["error"] = type(error).__name__
+                with suppress(Exception):  # Spark itself may be what failed; the row then stays `running`
+                    run.save("failed")
+            raise

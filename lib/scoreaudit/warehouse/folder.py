@@ -1,0 +1,75 @@
+"""Small files in a folder at any Hadoop URI."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import IllegalArgumentException
+from pyspark.sql import SparkSession
+
+from scoreaudit.errors import InputError
+
+
+class Folder:
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._apache = spark._jvm.org.apache  # type: ignore[union-attr]
+        self._path = self._apache.hadoop.fs.Path
+        with usable(root):
+            self._system = self._path(root).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+            self._root = self._system.makeQualified(self._path(root))
+        self.uri: str = self._root.toString()
+        if self._system.getScheme() == "file":  # without checksum files, which would make an edited file unreadable
+            self._system = self._system.getRawFileSystem()
+
+    def exists(self, name: str = ".") -> bool:
+        return self._system.exists(self._at(name))
+
+    def is_file(self, name: str = ".") -> bool:
+        return self._system.isFile(self._at(name))
+
+    def modified(self, name: str = ".") -> dict[str, float]:
+        """The entries of a subfolder, each with its time in seconds by the file system's clock."""
+        entries = self._system.listStatus(self._at(name)) if self.exists(name) else []
+        return {entry.getPath().getName(): entry.getModificationTime() / 1000 for entry in entries}
+
+    def files(self, name: str = ".") -> list[str]:
+        """The path from the root of every file under a subfolder."""
+        found = []
+        for entry in self._system.listStatus(self._at(name)):
+            path = f"{name}/{entry.getPath().getName()}".removeprefix("./")
+            found += self.files(path) if entry.isDirectory() else [path]
+        return sorted(found)
+
+    def read_text(self, name: str) -> str:
+        with closing(self._system.open(self._at(name))) as stream:
+            return bytes(stream.readAllBytes()).decode("utf-8-sig", "replace")
+
+    def write(self, name: str, content: bytes) -> None:
+        with closing(self._system.create(self._at(name), True)) as stream:
+            stream.write(content)
+
+    def write_whole(self, name: str, content: bytes) -> None:
+        """For a new file that must never be seen half written."""
+        self.write(f"{name}.part", content)
+        self._system.rename(self._at(f"{name}.part"), self._at(name))
+
+    def sha256(self, name: str) -> str:
+        with closing(self._system.open(self._at(name), 1 << 20)) as stream:
+            return self._apache.commons.codec.digest.DigestUtils.sha256Hex(stream)
+
+    def delete(self, name: str) -> None:
+        self._system.delete(self._at(name), True)
+
+    def _at(self, name: str) -> Any:
+        return self._path(self._root, name)
+
+
+@contextmanager
+def usable(path: str) -> Iterator[None]:
+    """Report a file system's refusal as bad input."""
+    try:
+        yield
+    except (Py4JJavaError, IllegalArgumentException) as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise InputError(f"'{path}': cannot be used: {cause}. Give a folder or URI that you may write to.") from None

@@ -1,0 +1,54 @@
+"""Open a warehouse, and check that this version can read it."""
+
+import json
+
+from pyspark.sql import SparkSession
+
+from scoreaudit.errors import InputError
+from scoreaudit.session import get_spark
+from scoreaudit.warehouse.folder import usable
+from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables import all_tables
+
+FORMAT = 1
+MARKER = "_scoreaudit.json"
+
+
+def open_warehouse(root: str, spark: SparkSession | None = None) -> Warehouse:
+    """A warehouse that a run has written to. Starts Spark if there is none."""
+    warehouse = Warehouse(spark or get_spark(), root)
+    if not is_warehouse(warehouse):
+        raise InputError(f"{root}: there is no warehouse here. Check --warehouse, or use `scoreaudit run` first.")
+    return warehouse
+
+
+def is_warehouse(warehouse: Warehouse) -> bool:
+    with usable(warehouse.root):
+        if not warehouse.folder.exists(MARKER):
+            return False
+        text = warehouse.folder.read_text(MARKER)
+    try:
+        found = int(json.loads(text)["format"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{warehouse.root}/{MARKER}: it names no format. Restore it from a backup.") from None
+    if found > FORMAT:
+        raise InputError(
+            f"{warehouse.root}: the warehouse has format {found}, and this version of scoreaudit knows only up to "
+            f"{FORMAT}. Upgrade scoreaudit."
+        )
+    return True
+
+
+def refuse_occupied(warehouse: Warehouse) -> None:
+    """A new warehouse must not overwrite anything, such as a folder of input called `responses`."""
+    if warehouse.folder.is_file():
+        raise InputError(f"{warehouse.root}: this is a file. Give a folder.")
+    if taken := sorted(warehouse.folder.modified().keys() & all_tables().keys()):
+        raise InputError(
+            f"{warehouse.root}: it is not a warehouse, and a table would overwrite '{taken[0]}' in it. Give a new folder."
+        )
+
+
+def mark_as_warehouse(warehouse: Warehouse) -> None:
+    with usable(warehouse.root):
+        warehouse.folder.write_whole(MARKER, json.dumps({"format": FORMAT}).encode())

@@ -1,0 +1,74 @@
+"""The record of runs, of what each test's results were made from, and of how the flags have changed."""
+
+import pyarrow as pa
+
+from scoreaudit.warehouse.schema import BOOL, DOUBLE, LONG, ROOM_COLUMNS, TEST_COLUMNS, TEXT, TIME, Column, Table
+
+_INPUT = pa.struct(
+    [("path", TEXT), ("role", TEXT), ("fingerprint", TEXT), ("state", TEXT), ("rows_read", LONG), ("rows_used", LONG)]
+)
+
+RUNS = Table(
+    "runs",
+    "run",
+    (
+        Column("number", LONG, "The run's place in order, from 1."),
+        Column("command", TEXT, "`run`, `withdraw` or `erase`."),
+        Column(
+            "status",
+            TEXT,
+            "`finished`; `running`, as a killed run also stays until the next marks it `interrupted`; `failed`; or "
+            "`waiting` for the job of its next stage.",
+        ),
+        Column("started_at", TIME, "When it started."),
+        Column("finished_at", TIME, "When it finished; null if it did not."),
+        Column("version", TEXT, "The version of scoreaudit."),
+        Column("code_fingerprint", TEXT, "SHA-256 of the code that decides results."),
+        Column("spark_version", TEXT, "The version of Spark."),
+        Column("settings", TEXT, "Every setting, as JSON."),
+        Column("inputs", pa.list_(_INPUT), "Each file that the warehouse held, with its SHA-256 and row counts."),
+        Column("rows_read", LONG, "Rows of responses in those files."),
+        Column("rows_used", LONG, "Of those, the rows that were used."),
+        Column("rows_set_aside", LONG, "The others, which are in `rejected_rows`."),
+        Column("tests_analysed", LONG, "Tests that this run analysed; the others' results were still current."),
+        Column("fingerprint", TEXT, "Of all the data, settings and code. A run that finds it unchanged does nothing."),
+        Column("last_stage", TEXT, "The last stage that is known to have finished."),
+        Column("erasure_pending", BOOL, "Old versions of the tables may still hold an erased student."),
+        Column("error", TEXT, "The kind of error by which it failed."),
+        Column("summary", TEXT, "The closing summary, as JSON."),
+    ),
+)
+
+ANALYSED_TESTS = Table(
+    "analysed_tests",
+    "test",
+    (
+        *TEST_COLUMNS,
+        Column("n_students", LONG, "Rows in `responses`."),
+        Column("usual_students", LONG, "Median of the same grade and subject in up to three earlier years."),
+        Column(
+            "provisional", BOOL, "It has far fewer students than usual: files may be missing, and flags may change."
+        ),
+        Column("sheet_fingerprint", TEXT, "Of its own data, the settings and the code; null while it is being redone."),
+        Column("fingerprint", TEXT, "The same, with the data of its adjacent years; null while it is being redone."),
+        Column("tables", pa.list_(TEXT), "The result tables that hold rows of it."),
+    ),
+)
+
+_CHANGE_COLUMNS = (
+    *TEST_COLUMNS,
+    *ROOM_COLUMNS,
+    Column("district_id", TEXT, "The room's district, if given."),
+    Column("kind", TEXT, "`room` for a flag in `classroom_findings`, `pair` for one in `copying_pairs`."),
+    Column("student_id", TEXT, "Of a pair, the student whose id sorts first."),
+    Column("other_student_id", TEXT, "The pair's other student."),
+    Column("change", TEXT, "`new`, `withdrawn`, or `changed`: another pattern or direction, or q moved twofold."),
+    Column("q_value", DOUBLE, "The flag's q-value; null if it is withdrawn."),
+    Column("previous_q_value", DOUBLE, "Its q-value when it was last listed."),
+    Column("pattern", TEXT, "A room's `pattern`, or a pair's `direction`; null if it is withdrawn."),
+    Column("previous_pattern", TEXT, "The same when it was last listed."),
+    Column("run_number", LONG, "The run's `number`."),
+)
+
+FINDING_CHANGES = Table("finding_changes", "flag that the latest run raised, changed or withdrew", _CHANGE_COLUMNS)
+FINDING_HISTORY = Table("finding_history", "run and flag that it raised, changed or withdrew", _CHANGE_COLUMNS)
