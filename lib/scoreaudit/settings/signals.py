@@ -21,7 +21,7 @@ class ChangesSettings(StudentTableSettings):
 class GainsSettings(Section):
     min_students: int = Field(5, ge=2)
     """A group with fewer students gets no p-value."""
-    cut_scores: dict[str, FiniteFloat] = {}
+    cut_scores: dict[str, FiniteFloat] = Field(default_factory=dict)
     """The lowest passing scale score (or number right), by `subject`, `subject:grade` or `subject:grade:year`."""
     cut_band: float = Field(0.25, gt=0, le=1)
     """How near to the cut a score counts as near, in standard deviations of the test's scores."""

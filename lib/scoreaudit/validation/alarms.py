@@ -24,6 +24,9 @@ ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
     "tampering": ("classroom_findings", lambda rows: (rows.status == "flagged").where(rows.status != "not_analysed")),
     "tampering p<0.01": ("classroom_findings", lambda rows: _above_zero(0.01 - rows.p_value)),
     "copying": ("copying_rooms", lambda rows: _above_zero(rows.reindex(columns=["pairs_flagged"]).pairs_flagged)),
+    "changes p<0.01": ("change_rooms", lambda rows: _above_zero(0.01 - rows.p_value)),
+    "changes, states' rule": ("change_rooms", lambda rows: rows.state_rule_flag),
+    "gains p<0.01": ("gain_rooms", lambda rows: _above_zero(0.01 - rows.p_value)),
 }
 
 

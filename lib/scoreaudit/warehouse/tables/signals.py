@@ -63,10 +63,14 @@ _GAIN_COLUMNS = (
 )
 
 GAIN_ROOMS = Table(
-    "gain_rooms", "test and room with a gain or a cut score", (*TEST_COLUMNS, *ROOM_COLUMNS, *_GAIN_COLUMNS)
+    "gain_rooms",
+    "test and room with a gain, a fall-back or scores near a cut",
+    (*TEST_COLUMNS, *ROOM_COLUMNS, *_GAIN_COLUMNS),
 )
 GAIN_SCHOOLS = Table(
-    "gain_schools", "test and school with a gain or a cut score", (*TEST_COLUMNS, _SCHOOL, *_GAIN_COLUMNS)
+    "gain_schools",
+    "test and school with a gain, a fall-back or scores near a cut",
+    (*TEST_COLUMNS, _SCHOOL, *_GAIN_COLUMNS),
 )
 
 PARTICIPATION = Table(
