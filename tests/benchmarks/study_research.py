@@ -1,4 +1,4 @@
-"""The figures of docs/research.md and docs/simulator.md, from simulated states. No Spark; about 3 CPU-minutes a seed.
+"""The figures of docs/research.md and docs/simulator.md, from simulated states. No Spark; about 90 CPU-seconds a seed.
 
 python -m tests.benchmarks.study_research [--seeds 101 102 103] [--schools 300]
 """
@@ -28,8 +28,11 @@ INTERVAL = ["estimate", "ci_low", "ci_high"]
 
 
 def run(simulated, settings=SETTINGS, tests=None):
+    return with_truth(analyse(simulated.responses, simulated.items, settings, tests), simulated)
+
+
+def with_truth(tables, simulated):
     """The result tables, and `rooms`: each finding with its measures and its truth."""
-    tables = analyse(simulated.responses, simulated.items, settings, tests)
     rooms = tables["classroom_findings"].merge(tables["classroom_measures"].drop(columns="n_students"), how="left")
     return tables | {"rooms": rooms.merge(simulated.truth_rooms[[*KEYS, "scenario", "cheating"]])}
 

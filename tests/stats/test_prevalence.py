@@ -62,3 +62,8 @@ def test_the_mixture_recovers_the_share_of_a_beta_uniform_mixture(share, shape):
 def test_the_smallest_p_of_honest_subjects_is_uniform():
     smallest = prevalence.smallest_p(np.random.default_rng(6).random(300_000), np.arange(300_000) // 3)
     assert (smallest < 0.05).mean() == pytest.approx(0.05, abs=0.003)
+
+
+def test_p_values_that_are_a_little_too_small_are_not_tampering():
+    p_values = np.random.default_rng(7).random(500_000) / 1.5
+    assert prevalence.mixture_estimate(prevalence.mixture_terms(p_values).sum(axis=0)) < 0.001

@@ -1,7 +1,8 @@
 """`scoreaudit research`."""
 
 import sys
-import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,8 @@ from scoreaudit.cli.options import WarehousePath
 if TYPE_CHECKING:
     import pandas as pd
 
+    from scoreaudit.warehouse.store import Warehouse
+
 
 class Flags(StrEnum):
     ours = "ours"
@@ -20,8 +23,16 @@ class Flags(StrEnum):
     both = "both"
 
 
-def new_id(command: str) -> str:
-    return f"{command}-{uuid.uuid4().hex[:12]}"
+@contextmanager
+def finished_warehouse(root: str) -> Iterator[tuple["Warehouse", str]]:
+    """The warehouse, locked, and the id of its last run, which the tables worked out from it then carry."""
+    from scoreaudit.warehouse.lock import Lock
+    from scoreaudit.warehouse.opening import open_warehouse
+    from scoreaudit.warehouse.runs import finished_run
+
+    store = open_warehouse(root)
+    with Lock(store):
+        yield store, finished_run(store)["run_id"]
 
 
 def show(title: str, rows: "pd.DataFrame") -> None:
@@ -55,16 +66,14 @@ def research(
 ) -> None:
     """Summary statistics, patterns and incentives: the paper's Tables I, III and V for your state."""
     from scoreaudit.research.formulas import parse_combination, parse_formula
-    from scoreaudit.session import local_spark
     from scoreaudit.stages.research import replace_tables
     from scoreaudit.stages.research_tables import research_tables
-    from scoreaudit.warehouse.store import Warehouse
     from scoreaudit.warehouse.tables.research import INCENTIVES, PATTERNS, SUMMARY_STATISTICS
 
     formulas, clusters = [parse_formula(text) for text in formula or []], parse_combination(cluster, "--cluster")
-    store = Warehouse(local_spark(), warehouse)
-    tables = research_tables(store, flag.value, variables or [], formulas, clusters)
-    replace_tables(store, tables, new_id("research"))
+    with finished_warehouse(warehouse) as (store, run_id):
+        tables = research_tables(store, flag.value, variables or [], formulas, clusters)
+        replace_tables(store, tables, run_id)
     summary = tables[SUMMARY_STATISTICS].set_index("variable").drop(columns="position")
     show("Summary statistics (Table I)", summary.rename_axis(index=None))
     _show_models("Patterns (Table III)", tables[PATTERNS])

@@ -7,8 +7,7 @@ import typer
 
 from scoreaudit.cli import app
 from scoreaudit.cli.options import WarehousePath
-from scoreaudit.cli.research import new_id, show
-from scoreaudit.errors import InputError
+from scoreaudit.cli.research import finished_warehouse, show
 
 retest = typer.Typer(help="Plan a retest under controlled conditions, and analyse its scores.", no_args_is_help=True)
 app.add_typer(retest, name="retest")
@@ -33,33 +32,18 @@ def plan(
     replace: Annotated[bool, typer.Option("--replace", help="Discard a different plan for that year.")] = False,
 ) -> None:
     """Draw the paper's four groups of rooms, into the table retest_plan."""
-    from scoreaudit.research.retests import KEYS, SHARES
-    from scoreaudit.session import local_spark
-    from scoreaudit.stages.research import replace_tables
-    from scoreaudit.stages.retests import draw_plan, stored_rows, with_other_years
-    from scoreaudit.warehouse.store import Warehouse
-    from scoreaudit.warehouse.tables.research import RETEST_GROUPS, RETEST_PLAN, RETEST_ROOMS
+    from scoreaudit.research.retests import SHARES
+    from scoreaudit.stages.retests import draw_plan, save_plan
 
-    store = Warehouse(local_spark(), warehouse)
-    rooms, stored = draw_plan(store, budget, seed, year, flag and flag.value), stored_rows(store, RETEST_PLAN)
-    year = int(rooms.year.iloc[0])
-    old, new = (
-        set(rows.loc[rows.year == year, [*KEYS, "group_name"]].itertuples(index=False)) for rows in (stored, rooms)
-    )
-    if old and old != new and not replace:
-        raise InputError(
-            f"{store.root}: {year} already has another plan, which may be in use. Add --replace to discard it."
-        )
-    if old and old != new:  # the results of the discarded plan go with it
-        results = {table: stored_rows(store, table).query(f"year != {year}") for table in (RETEST_GROUPS, RETEST_ROOMS)}
-        replace_tables(store, results, new_id("retest-plan"))
-    replace_tables(store, {RETEST_PLAN: with_other_years(store, RETEST_PLAN, rooms)}, new_id("retest-plan"))
+    with finished_warehouse(warehouse) as (store, run_id):
+        rooms = draw_plan(store, budget, seed, year, flag and flag.value)
+        save_plan(store, rooms, run_id, replace)
     listed = rooms.sort_values(["school_id", "classroom_id", "grade", "subject"])
     print(listed[["school_id", "classroom_id", "grade", "subject", "n_students", "group_name"]].to_string(index=False))
     groups = rooms.groupby("group_name").agg(
         rooms=("n_students", "size"), students=("n_students", "sum"), drawn_from=("n_eligible", "max")
     )
-    show(f"Retest plan for {year}", groups.reindex(list(SHARES), fill_value=0).rename_axis(index=None))
+    show(f"Retest plan for {rooms.year.iloc[0]}", groups.reindex(list(SHARES), fill_value=0).rename_axis(index=None))
     print(f"\nWrote retest_plan in {store.root}. Do not tell schools or proctors which group a room is in.")
 
 
@@ -71,17 +55,12 @@ def analyse(
 ) -> None:
     """The paper's Table IV, and each room's drop against the controls."""
     from scoreaudit.research.retests import PERIODS, SHARES
-    from scoreaudit.session import local_spark
-    from scoreaudit.stages.research import replace_tables
-    from scoreaudit.stages.retests import analyse_retest, with_other_years
-    from scoreaudit.warehouse.store import Warehouse
+    from scoreaudit.stages.retests import analyse_retest, replace_year
     from scoreaudit.warehouse.tables.research import RETEST_GROUPS, RETEST_ROOMS
 
-    store = Warehouse(local_spark(), warehouse)
-    tables, fates = analyse_retest(store, scores, year)
-    replace_tables(
-        store, {table: with_other_years(store, table, rows) for table, rows in tables.items()}, new_id("retest")
-    )
+    with finished_warehouse(warehouse) as (store, run_id):
+        tables, fates = analyse_retest(store, scores, year)
+        replace_year(store, tables, tables[RETEST_ROOMS].year.iloc[0], run_id)
     print(f"Rows of {scores}: " + "; ".join(f"{count:,} {fate}" for fate, count in fates.items()) + ".")
     groups = tables[RETEST_GROUPS][tables[RETEST_GROUPS].subject.isna()]
     cells = groups.assign(cell=groups.apply("{0.gain:+.2f} ({0.ci_low:+.2f} to {0.ci_high:+.2f})".format, axis=1))

@@ -26,14 +26,14 @@ def simulate(
     overrides: Overrides = None,
 ) -> None:
     """Simulate a state, with planted cheating and the truth about it. docs/simulator.md lists what --set takes."""
-    from scoreaudit.session import local_spark
+    from scoreaudit.session import get_spark
     from scoreaudit.simulate.files import write_state
     from scoreaudit.simulate.state import read_state
 
     state = read_state([f"schools={schools}", f"seed={seed}", *(overrides or [])])
     if single_file and file_format != Format.csv:
         raise InputError(f"--single-file: {file_format} is written as a folder. Leave out --single-file or --format.")
-    responses = write_state(local_spark(), state, out, file_format.value, single_file)
+    responses = write_state(get_spark(), state, out, file_format.value, single_file)
     out = out.rstrip("/")
     print(f"Simulated {state.schools:,} schools for {state.years} years. The truth is in {out}/truth_*.csv. Next:")
     print(f"  scoreaudit run --responses {responses} --keys {out}/keys.csv --warehouse {out}/warehouse")

@@ -22,7 +22,7 @@ FEWEST_CONTROLS, FEWEST_RETESTED = 5, 3
 def plan_retest(rooms: pd.DataFrame, budget: int, seed: int, flag: str) -> pd.DataFrame:
     """Rows of `retest_plan`. rooms: one year's test, room, n_students, gain, answers_rank, status and p_value."""
     rooms = rooms.sort_values(KEYS, ignore_index=True)
-    rooms["gain_rank"] = rooms.groupby(TEST).gain.transform(lambda gain: mid_ranks(gain.to_numpy(), gain.to_numpy()))
+    rooms["gain_rank"] = rooms.groupby(TEST).gain.transform(lambda gain: mid_ranks(gain.to_numpy()))
     if flag == "ours":
         suspect, ordinary = rooms.status == "flagged", (rooms.status == "clear") & (rooms.p_value > ORDINARY_P)
     else:

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from scoreaudit.research.topics import topic_checks
-from scoreaudit.stats.prevalence import TAIL, mixture_outcome, mixture_power, mixture_terms
+from scoreaudit.stats.prevalence import mixture_outcome
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 IDS = [*TEST, *ROOM, "district_id", "teacher_id"]
@@ -27,8 +27,6 @@ def room_variables(
     keys = [*TEST, *ROOM]
     known = classrooms.merge(findings[[*keys, "status", "p_value", "suspect_items"]], on=keys, how="left")
     known = known.merge(measures[[*keys, "paper_flag"]], on=keys, how="left").sort_values(keys, ignore_index=True)
-    p_values = known.p_value.to_numpy(float)
-    power = mixture_power(mixture_terms(p_values[np.isfinite(p_values)]).sum(axis=0))
     prior = known.mean_prior_score.astype(float)
     by_test = [known[name] for name in TEST]
     students_with_prior = known.n_students.where(prior.notna()).groupby(by_test).transform("sum")
@@ -37,7 +35,7 @@ def room_variables(
     rooms = known[IDS].assign(
         flagged=known.status.map({"flagged": 1.0, "clear": 0.0}).astype(float),
         paper_flag=known.paper_flag.astype(float),
-        mixture=np.where(np.isfinite(p_values), mixture_outcome(p_values < TAIL, power), np.nan),
+        mixture=mixture_outcome(known.p_value.to_numpy(float)),
         n_students=known.n_students,
         share_scored=known.n_scored / known.n_students,
         prior_achievement=prior - test_mean,

@@ -15,6 +15,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.simulate.booklets import item_rows, key_strings
 from scoreaudit.simulate.frames import simulate_block
 from scoreaudit.simulate.state import State
+from scoreaudit.warehouse.folder import Folder, usable
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 
 Format = Literal["csv", "parquet", "delta"]
@@ -23,43 +24,25 @@ SIDE_TABLES = ("truth_rooms", "truth_students", "truth_copiers", "policies", "re
 OUTPUTS = ("responses", "_parts", *(f"{name}.csv" for name in ("responses", "keys", "items", *SIDE_TABLES)))
 
 
-class _Folder:
-    """A folder at any Hadoop URI."""
-
-    def __init__(self, spark: SparkSession, root: str) -> None:
-        self.root = root.rstrip("/")
-        self._path = spark._jvm.org.apache.hadoop.fs.Path  # type: ignore[union-attr]
-        self._files = self._path(root).getFileSystem(spark._jsc.hadoopConfiguration())
-
-    def claim(self) -> None:
+class _Output(Folder):
+    def claim(self, state: State, name: str) -> None:
         """Clear away an earlier simulation, but never files that may be real."""
-        root = self._path(self.root)
-        if self._files.isFile(root):
-            raise InputError(f"{self.root}: this is a file. Give --out a folder.")
-        taken = [name for name in OUTPUTS if self._files.exists(self._path(root, name))]
-        if taken and not self._files.exists(self._path(root, MARKER)):
-            raise InputError(f"{self.root}/{taken[0]}: it exists and was not simulated. Give --out a new folder.")
-        for name in taken:
-            self._files.delete(self._path(root, name), True)
-
-    def write_text(self, name: str, text: str) -> None:
-        stream = self._files.create(self._path(self.root, name))
-        stream.write(text.encode())
-        stream.close()
-        self._drop_checksum(name)
+        if self.is_file():
+            raise InputError(f"{name}: this is a file. Give --out a folder.")
+        taken = [output for output in OUTPUTS if self.exists(output)]
+        if taken and not self.exists(MARKER):
+            raise InputError(f"{name}: it holds {taken[0]}, which was not simulated. Give --out a new folder.")
+        with usable(name):
+            self.write(MARKER, state.model_dump_json(indent=2).encode())
+        for output in taken:
+            self.delete(output)
 
     def write_one_csv(self, name: str, rows: DataFrame) -> None:
         """rows: in one partition."""
-        parts = self._path(self.root, "_parts")
-        rows.write.csv(parts.toString(), header=True)
-        [part] = self._files.globStatus(self._path(parts, "part-*"))
-        self._files.rename(part.getPath(), self._path(self.root, name))
-        self._files.delete(parts, True)
-        self._drop_checksum(name)
-
-    def _drop_checksum(self, name: str) -> None:
-        """With it, Spark would refuse the file once the user has edited it."""
-        self._files.delete(self._path(self.root, f".{name}.crc"), False)
+        rows.write.csv(f"{self.uri}/_parts", header=True)
+        [part] = (path for path in self.files("_parts") if path.startswith("_parts/part-"))
+        self._system.rename(self._at(part), self._at(name))
+        self.delete("_parts")
 
 
 def _as_arrow(rows: pd.DataFrame, for_csv: bool) -> pa.Table:
@@ -96,12 +79,11 @@ def write_state(
     partitions: int | None = None,
 ) -> str:
     """Write the responses, keys and truth tables under `out`. Returns the path of the responses."""
-    folder, for_csv, items = _Folder(spark, out), file_format == "csv", item_rows(state)
-    folder.claim()
-    folder.write_text(MARKER, state.model_dump_json(indent=2))
+    folder, for_csv, items = _Output(spark, out), file_format == "csv", item_rows(state)
+    folder.claim(state, out)
     strings_say_enough = state.forms == 1 and not state.compromised_items
-    folder.write_text("keys.csv", (key_strings(items) if strings_say_enough else items).to_csv(index=False))
-    folder.write_text("items.csv", items.to_csv(index=False))
+    folder.write("keys.csv", (key_strings(items) if strings_say_enough else items).to_csv(index=False).encode())
+    folder.write("items.csv", items.to_csv(index=False).encode())
 
     # Each block is simulated once and kept as bytes, from which each table is then written.
     blocks = spark.range(state.n_blocks, numPartitions=partitions or -(-state.n_blocks // 4))
@@ -119,10 +101,10 @@ def write_state(
             folder.write_one_csv("responses.csv", table("responses", True))
         else:
             writer = table("responses", False).write.format(file_format)
-            writer.options(**({"header": "true"} if for_csv else {})).save(f"{folder.root}/responses")
+            writer.options(**({"header": "true"} if for_csv else {})).save(f"{folder.uri}/responses")
         for name in SIDE_TABLES:
             if name in sample:
                 folder.write_one_csv(f"{name}.csv", table(name, True))
     finally:
         packed.unpersist()
-    return f"{folder.root}/responses{'.csv' if single_file else ''}"
+    return f"{out.rstrip('/')}/responses{'.csv' if single_file else ''}"

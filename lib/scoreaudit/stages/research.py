@@ -1,7 +1,7 @@
 """`classroom_findings` and `classroom_measures` to `prevalence`, `prevalence_curve` and `topic_checks`."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -12,7 +12,7 @@ from scoreaudit.research.prevalence import prevalence
 from scoreaudit.research.topics import topic_checks
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.schema import ROOM, TEST, Table
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.store import Warehouse, side_by_side
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES
 from scoreaudit.warehouse.tables.inputs import ITEMS
 from scoreaudit.warehouse.tables.research import PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS
@@ -38,14 +38,10 @@ def read_topics(warehouse: Warehouse) -> DataFrame:
 
 
 def collect(*frames: DataFrame) -> list[pd.DataFrame]:
-    """Small jobs spend their time waiting, so they run side by side."""
-    with ThreadPoolExecutor() as threads:
-        return list(threads.map(lambda rows: rows.toPandas(), frames))
+    return side_by_side(rows.toPandas for rows in frames)
 
 
 def replace_tables(warehouse: Warehouse, tables: Mapping[Table, pd.DataFrame], run_id: str) -> None:
-    def write(table: Table) -> None:
-        warehouse.replace(table, warehouse.from_pandas(table, tables[table]).coalesce(1), run_id)
-
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(write, tables))
+    side_by_side(
+        partial(warehouse.replace, table, warehouse.from_pandas(table, rows), run_id) for table, rows in tables.items()
+    )

@@ -19,13 +19,6 @@ from scoreaudit.warehouse.tables.research import INCENTIVES, PATTERNS, SUMMARY_S
 OUTCOMES = {"ours": ["flagged", "mixture"], "paper": ["paper_flag"], "both": ["flagged", "mixture", "paper_flag"]}
 
 
-def require_findings(warehouse: Warehouse) -> None:
-    if not warehouse.exists(CLASSROOM_FINDINGS):
-        raise InputError(
-            f"{warehouse.root}: there are no findings here. Check --warehouse, or use `scoreaudit run` first."
-        )
-
-
 def research_tables(
     warehouse: Warehouse,
     flag: str = "both",
@@ -34,7 +27,6 @@ def research_tables(
     cluster: Sequence[str] = ("school_id",),
 ) -> dict[Table, pd.DataFrame]:
     """The rows of `summary_statistics`, `patterns` and `incentives`. Nothing is written."""
-    require_findings(warehouse)
     files = {path: read_variables(warehouse.spark, path) for path in variable_files}
     rooms = derived = room_variables(
         *collect(

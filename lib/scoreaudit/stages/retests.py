@@ -1,4 +1,6 @@
-"""Draw rooms for a retest from the warehouse, and set the retest's scores against it. Nothing here writes."""
+"""Draw rooms for a retest from the warehouse, and set the retest's scores against it."""
+
+from collections.abc import Mapping
 
 import pandas as pd
 from pyspark.sql import functions as F
@@ -10,7 +12,6 @@ from scoreaudit.research.retests import KEYS, plan_retest, retest_groups, retest
 from scoreaudit.settings import Settings
 from scoreaudit.stages.models import read_bundles
 from scoreaudit.stages.research import collect
-from scoreaudit.stages.research_tables import require_findings
 from scoreaudit.stages.scope import BUNDLE, Scope
 from scoreaudit.stages.workers import unpack_sheet
 from scoreaudit.warehouse.schema import TEST, Table, TestId
@@ -24,14 +25,8 @@ _STUDENTS = (
 )
 
 
-def stored_rows(warehouse: Warehouse, table: Table) -> pd.DataFrame:
-    """All of a small table."""
-    return warehouse.read(table).select(table.names).toPandas()
-
-
 def draw_plan(warehouse: Warehouse, budget: int, seed: int, year: int | None, flag: str | None) -> pd.DataFrame:
     """Rows of `retest_plan` for a year, by default the latest. `flag` defaults to ours where it has judged rooms."""
-    require_findings(warehouse)
     findings = warehouse.read(CLASSROOM_FINDINGS)
     year = findings.agg(F.max("year")).collect()[0][0] if year is None else year
     gains = warehouse.read(CLASSROOM_MEASURES).where(F.col("gain").isNotNull() & (F.col("year") == year))
@@ -50,7 +45,7 @@ def analyse_retest(
     warehouse: Warehouse, path: str, year: int | None
 ) -> tuple[dict[Table, pd.DataFrame], dict[str, int]]:
     """A year's rows of `retest_groups` and `retest_rooms`, and what became of the file's rows."""
-    plans = stored_rows(warehouse, RETEST_PLAN)
+    plans = warehouse.read(RETEST_PLAN).toPandas()
     plan = plans[plans.year == (plans.year.max() if year is None else year)].sort_values(KEYS)
     if plan.empty:
         raise InputError(
@@ -68,6 +63,24 @@ def analyse_retest(
     return {RETEST_GROUPS: groups, RETEST_ROOMS: retest_rooms(plan, students)}, fates
 
 
-def with_other_years(warehouse: Warehouse, table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-    stored = stored_rows(warehouse, table)
-    return pd.concat([part for part in (stored[~stored.year.isin(rows.year)], rows) if len(part)], ignore_index=True)
+def save_plan(warehouse: Warehouse, plan: pd.DataFrame, run_id: str, replace: bool) -> None:
+    year, stored = plan.year.iloc[0], warehouse.read(RETEST_PLAN).toPandas()
+    old, new = (
+        set(rows.loc[rows.year == year, [*KEYS, "group_name"]].itertuples(index=False)) for rows in (stored, plan)
+    )
+    if old and old != new:
+        if not replace:
+            raise InputError(
+                f"{warehouse.root}: {year} has another plan, which may be in use. Add --replace to discard it."
+            )
+        replace_year(warehouse, dict.fromkeys([RETEST_GROUPS, RETEST_ROOMS], pd.DataFrame()), year, run_id)
+    replace_year(warehouse, {RETEST_PLAN: plan}, year, run_id)
+
+
+def replace_year(warehouse: Warehouse, tables: Mapping[Table, pd.DataFrame], year: int, run_id: str) -> None:
+    """Other years' retests stay, with the run that each was worked out from."""
+    for table, rows in tables.items():
+        others = warehouse.read(table).where(F.col("year") != int(year))
+        warehouse.overwrite(
+            table, others.unionByName(warehouse.from_pandas(table, rows).withColumn("run_id", F.lit(run_id)))
+        )

@@ -13,7 +13,7 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints
 CUTOFFS = (0.8, 0.9, 0.95)
 MIDDLE = (0.5, 0.75)  # the ranks of ANSWERS that stand for honest rooms
 TAIL = 0.01  # the p-value under which the mixture counts rooms
-LOWEST_POWER = 0.6
+LOWEST_POWER = 0.5
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
@@ -88,19 +88,23 @@ def mixture_power(sums: Floats) -> Floats:
     """The share of tampered rooms whose p-value is under TAIL.
 
     Their p-values are taken as Beta(a, 1) (Pounds & Morris 2003), so it is w = TAIL**a, and the excess of rooms under
-    TAIL**2 is w + TAIL times that under TAIL. The floor keeps a slight misfit of the null from being blown up.
+    TAIL**2 is w + TAIL times that under TAIL. Below the floor, tampering and misfit look alike.
     """
     excess, far_excess = sums[..., 1] - TAIL * sums[..., 0], sums[..., 2] - TAIL**2 * sums[..., 0]
     return np.clip(np.nan_to_num(_ratio(far_excess, excess), nan=1.0) - TAIL, LOWEST_POWER, 1)
 
 
-def mixture_outcome(share_in_tail: Floats, power: Floats) -> Floats:
-    """The share tampered with, from the share under TAIL. Given 0 or 1 for each room, its mean is that share."""
-    return (share_in_tail - TAIL) / (power - TAIL)
-
-
 def mixture_estimate(sums: Floats) -> Floats:
-    return np.clip(mixture_outcome(_ratio(sums[..., 1], sums[..., 0]), mixture_power(sums)), 0, 1)
+    """Worked from the far excess, so that a null that is a little off around TAIL does not pass for tampering."""
+    far_excess = _ratio(sums[..., 2], sums[..., 0]) - TAIL**2
+    return np.clip(far_excess / (mixture_power(sums) ** 2 - TAIL**2), 0, 1)
+
+
+def mixture_outcome(p_values: Floats) -> Floats:
+    """A value for each room whose mean, over any set of rooms, estimates the share tampered with. NaN stays NaN."""
+    known = np.isfinite(p_values)
+    power = mixture_power(mixture_terms(p_values[known]).sum(axis=0))
+    return np.where(known, ((p_values < TAIL) - TAIL) / (power - TAIL), np.nan)
 
 
 def school_weights(n_schools: int, replicates: int, rng: np.random.Generator) -> Floats:
