@@ -15,7 +15,7 @@ TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
 BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
 CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
 PRIOR_ROOMS = 20  # the weight of the theory's slope of 1
-FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.75  # too few honest rooms lie further out to measure the slope there
+FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.8  # too few honest rooms lie further out to measure the slope there
 FEWEST_COMPARISONS = 1_000
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10

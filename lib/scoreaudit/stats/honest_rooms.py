@@ -51,6 +51,8 @@ class RoomShifts(NamedTuple):
     steps: Floats  # (rooms, nodes): evenly spaced shifts, less the room's best estimate
     weights: Floats  # (rooms, nodes): their posterior chances
     pull: Floats  # (students,): how far a student's ability follows the room's shift
+    score: Floats  # (students,): for a further shift of this student alone
+    information: Floats  # (students,)
 
 
 class HonestRooms(NamedTuple):
@@ -59,6 +61,7 @@ class HonestRooms(NamedTuple):
     chances: Floats  # (2, students, places), float32: of the answer given; 1 where no option was chosen
     wrong_chances: Floats  # (students, places): of a wrong answer; 0 where no option was chosen
     sensitivity: Floats  # (students, places): of the logit of a right answer to the room's effect on the item
+    per_ability: Floats  # (students, places): how much of the score for that effect a unit of ability explains
     item_information: Floats  # (rooms, items)
     item_excess: Floats  # (rooms, items): of right answers, as z-scores; -inf for an item that nobody answered
     shifts: RoomShifts
@@ -111,7 +114,10 @@ def fit_honest_rooms(
     typical = binary.chances(np.array([-1.0, 0, 1])).mean(axis=0)
     easiness = typical / (1 - typical + 1e-9) * item_odds
     excess = np.where(sums.item_information > 0, sums.item_score / np.sqrt(sums.item_information + 1e-9), -np.inf)
-    return HonestRooms(chances, wrong_chances, sensitivity, sums.item_information, excess, shifts, mean, sd, easiness)
+    per_ability = sums.information * binary.slope.astype(np.float32)[answers.form_items][answers.form]
+    return HonestRooms(
+        chances, wrong_chances, sensitivity, per_ability, sums.item_information, excess, shifts, mean, sd, easiness
+    )
 
 
 def best_item_effects(score: Floats, information: Floats, effects: RoomEffects, room_bounds: Ints) -> Floats:
@@ -166,7 +172,7 @@ def _room_shifts(abilities: Abilities, room_bounds: Ints, shift_sd: float) -> tu
     mean = abilities.prior_mean + variance * score + pull * shift[room]
     weights /= weights.sum(axis=1, keepdims=True)
     return (
-        RoomShifts(steps, weights, pull),
+        RoomShifts(steps, weights, pull, score - information * shift[room], information),
         mean,
         np.sqrt(variance * pull),
     )

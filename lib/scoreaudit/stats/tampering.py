@@ -29,6 +29,8 @@ from scoreaudit.stats.tampering_search import (
 from scoreaudit.stats.tampering_wrong_key import search_wrong_keys
 
 GOOD_TEACHER_PRIOR = 0.1
+LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
+ABLER_PRIOR_BY_SIZE = (30, 60), (0.1, 0.6)  # a larger room is several classes, which may be tracked
 PATTERN_PRIORS = {"block": 0.25, "run": 0.25, "scattered": 0.15, "wrong_key": 0.15, "spread": 0.1}
 
 
@@ -64,7 +66,7 @@ def score_tampering(answers: Answers, room_bounds: Ints, honest: HonestRooms, ef
     weighed = [_weigh(each, rooms, answers, honest, effects) for _, each in found]
     log_ratios, touched, points, cells = (np.array(values) for values in zip(*weighed, strict=True))
     log_ratios += np.log([[PATTERN_PRIORS[pattern]] for pattern in patterns])
-    log_ratios -= _good_teaching(rooms, answers, honest, effects)
+    log_ratios -= _uneven_rooms(rooms, answers, honest, effects)
     best = log_ratios.argmax(axis=0)
     own = np.repeat(best, np.diff(room_bounds)), np.arange(len(answers))
     return Tampering(logsumexp(log_ratios, axis=0), patterns[best], touched[own], points[own], cells[own] & ~absent)
@@ -77,16 +79,13 @@ def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, ef
     """
     low, high = np.maximum(found.ratios, 1e-30)
     slope = np.log(high / low) / 2
-    per_shift = slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3)
-    first, second = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0).T
-    at_first_step = low * np.exp(slope + np.minimum(slope**2 / 2, 3) + np.minimum(per_shift * first, 30))
-    per_step = np.exp(np.clip(per_shift * (second - first), -30, 30))
-    log_ratio, touched = _over_shares_and_shifts(
-        at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights
+    log_ratios = np.log(low) + slope + np.minimum(slope**2 / 2, 3)
+    log_ratio, touched = _room_ratios(
+        log_ratios, slope * honest.shifts.pull / np.maximum(honest.sd, 1e-3), rooms, honest
     )
     points, explained = _points_gained(
-        rooms.surprise, found.cells & answers.right, found.fixes, touched, honest.sensitivity, answers.items,
-        rooms.bounds, answers.n_items,
+        rooms.surprise, found.cells & answers.right, found.fixes, touched, honest.sensitivity,
+        honest.per_ability, np.clip(slope, -4, 4) * honest.sd, answers.items, rooms.bounds, answers.n_items,
     )  # fmt: skip
     # What the item effects gain by no longer having to explain those points: one Newton step from the null's.
     regained = (explained * best_item_effects(explained, honest.item_information, effects, rooms.bounds)).sum(
@@ -95,14 +94,30 @@ def _weigh(found: Found, rooms: Rooms, answers: Answers, honest: HonestRooms, ef
     return _Weighed(found.breadth + log_ratio + regained, touched, points, found.cells)
 
 
-def _good_teaching(rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> Floats:
-    """The log ratio of the whole null, which has outstanding teachers, to the ordinary room that the searches use."""
+def _uneven_rooms(rooms: Rooms, answers: Answers, honest: HonestRooms, effects: RoomEffects) -> Floats:
+    """The log ratio of the whole null to the even room that the searches use.
+
+    An honest room may have an outstanding teacher, or a group that is abler than the rest, such as a top set.
+    """
     taught = [
         _weigh(each, rooms, answers, honest, effects).log_ratio for each in taught_students(rooms, answers, honest)
     ]
-    return np.logaddexp(
-        np.log1p(-GOOD_TEACHER_PRIOR), np.log(GOOD_TEACHER_PRIOR / len(taught)) + logsumexp(taught, axis=0)
-    )
+    score, information = honest.shifts.score, honest.shifts.information
+    abler = [
+        _room_ratios(lead * (score - lead * information / 2), -lead * information, rooms, honest)[0] for lead in LEADS
+    ]
+    abler_prior = np.interp(np.diff(rooms.bounds), *ABLER_PRIOR_BY_SIZE)
+    priors = [1 - GOOD_TEACHER_PRIOR - abler_prior, np.full_like(abler_prior, GOOD_TEACHER_PRIOR), abler_prior]
+    means = [logsumexp(log_ratios, axis=0, b=1 / len(log_ratios)) for log_ratios in (taught, abler)]
+    return logsumexp([np.zeros_like(abler_prior), *means], axis=0, b=priors)
+
+
+def _room_ratios(log_ratios: Floats, per_shift: Floats, rooms: Rooms, honest: HonestRooms) -> tuple[Floats, Floats]:
+    """log_ratios: each student's, at the null's shift; per_shift: their slopes."""
+    first, second = np.repeat(honest.shifts.steps[:, :2], np.diff(rooms.bounds), axis=0).T
+    at_first_step = np.exp(np.clip(log_ratios + per_shift * first, -100, 100))
+    per_step = np.exp(np.clip(per_shift * (second - first), -30, 30))
+    return _over_shares_and_shifts(at_first_step, per_step, rooms.bounds, rooms.shares, honest.shifts.weights)
 
 
 @compiled
@@ -145,11 +160,16 @@ def _points_gained(
     fixes: Ints,
     touched: Floats,
     sensitivity: Floats,
+    per_ability: Floats,
+    ability_change: Floats,
     items: Ints,
     bounds: Ints,
     n_items: int,
 ) -> tuple[Floats, Floats]:
-    """Each student's points if touched, and the part of each room's item scores that they explain (rooms, items)."""
+    """Each student's points if touched, and the part of each room's item scores that they explain (rooms, items).
+
+    A touched student is less able than the null thinks, by `ability_change`, which takes some of that part back.
+    """
     points, explained = np.zeros(len(cells)), np.zeros((len(fixes), n_items), np.float32)
     was_wrong, one = np.zeros(cells.shape[1], np.float32), np.float32(1)
     for room in range(len(fixes)):
@@ -163,6 +183,7 @@ def _points_gained(
                 expected, count = expected + was_wrong[place], count + cells[student, place]
             points[student] = min(fixes[room], count) if fixes[room] else expected
             for place in range(cells.shape[1]):
-                gained = min(was_wrong[place] * points[student] / expected, 1) * touched[student]
-                explained[room, items[student, place]] += gained * sensitivity[student, place]
+                gained = min(was_wrong[place] * points[student] / expected, 1) * sensitivity[student, place]
+                net = gained + ability_change[student] * per_ability[student, place]
+                explained[room, items[student, place]] += net * touched[student]
     return points, explained

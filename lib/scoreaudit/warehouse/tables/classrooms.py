@@ -71,7 +71,7 @@ CLASSROOM_FINDINGS = Table(
         Column("pattern", TEXT, "Likeliest kind: `block`, `run`, `scattered`, `spread`, `wrong_key` or `changes`."),
         Column("suspect_items", pa.list_(TEXT), "The `item_id` of each item in that pattern; none for `spread`."),
         Column("n_suspect_students", INT, "Students who more likely than not were touched, if there was tampering."),
-        Column("points_gained", DOUBLE, "Right answers that the pattern added to the room, if there was tampering."),
+        Column("points_gained", DOUBLE, "Right answers that the pattern added, if it is real: a low estimate."),
         Column("achievement", DOUBLE, "Mean ability expected from the students' other scores, or else from this test."),
     ),
 )
