@@ -15,7 +15,7 @@ _HOMES = {
     "run": "pipeline",
     "withdraw": "pipeline",
     "erase": "pipeline",
-    "read_table": "warehouse.opening",
+    "read_table": "warehouse.catalog",
     "register": "warehouse.catalog",
     "maintain": "pipeline.maintenance",
     "seal": "pipeline.sealing",

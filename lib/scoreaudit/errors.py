@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class WarehouseBusy(Exception):
     """Another run is writing to the warehouse."""
+
+
+class SetupError(Exception):
+    """Java, Spark or Delta is missing. The message says what to install."""

@@ -1,17 +1,24 @@
 """Describe a failure without its message, which may quote a student's id or answers."""
 
+import os
 import re
 import traceback
 
+DEBUG = "SCOREAUDIT_DEBUG"
+
 # Only these shapes are taken from the text of an error that came through Spark.
 _FRAME = re.compile(r'^\s*File "[^"\n]+\.py", line \d+, in [\w<>]+$', re.MULTILINE)
-_KIND = re.compile(r"^(?:Caused by: |: )?((?:\w+\.)*[A-Z]\w*(?:Error|Exception))\b", re.MULTILINE)
+_KIND = re.compile(r"^(?:Caused by: |: |[\w.]*TaskFailure: )?((?:\w+\.)*[A-Z]\w*(?:Error|Exception))\b", re.MULTILINE)
 _SPARK_CLASS = re.compile(r"(?:^|Exception: )\[([A-Z]+(?:[_.][A-Z]+)+)\]", re.MULTILINE)
 _KNOWN_CAUSES = ("No space left on device", "Permission denied", "Java heap space", "Python worker exited unexpectedly")
 
 
 class TaskFailure(Exception):
     """An error in a Python worker, reduced to its kind and place."""
+
+
+def is_debugging() -> bool:
+    return os.environ.get(DEBUG, "") not in ("", "0")
 
 
 def describe(error: BaseException) -> str:

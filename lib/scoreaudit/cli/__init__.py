@@ -1,7 +1,6 @@
 """The command line. Each module here adds its commands to `app`."""
 
 import importlib
-import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -10,10 +9,9 @@ from typing import Annotated
 import typer
 
 from scoreaudit import __version__
-from scoreaudit.errors import InputError, WarehouseBusy
-from scoreaudit.privacy import describe
+from scoreaudit.errors import InputError, SetupError, WarehouseBusy
+from scoreaudit.privacy import DEBUG, describe, is_debugging
 
-DEBUG = "SCOREAUDIT_DEBUG"
 TAKE_SEVERAL = ("--responses",)
 
 app = typer.Typer(
@@ -38,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(repeat_flags(sys.argv[1:] if arguments is None else arguments), prog_name="scoreaudit")
     except Exception as error:
         status, message = explain(error)
-        if status == 1 and os.environ.get(DEBUG):
+        if status == 1 and is_debugging():
             raise
         print(f"scoreaudit: {message}", file=sys.stderr)
         sys.exit(status)
@@ -46,12 +44,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def explain(error: Exception) -> tuple[int, str]:
     """The exit status, and a message that holds no student's data."""
-    if isinstance(error, InputError | WarehouseBusy):
+    if isinstance(error, InputError | SetupError | WarehouseBusy):
         return 2 if isinstance(error, InputError) else 1, str(error)
-    return (
-        1,
-        f"failed with {describe(error)}\nThe error's text is withheld, as it may quote students' data; {DEBUG}=1 shows it.",
-    )
+    if isinstance(error, ModuleNotFoundError) and error.name in ("pyspark", "delta", "py4j"):
+        return 1, f"{error.name} is not installed. Install scoreaudit with its `spark` extra, or use spark-submit."
+    withheld = f"The error's text is withheld, as it may quote students' data; {DEBUG}=1 shows it."
+    return 1, f"failed with {describe(error)}\n{withheld}"
 
 
 def repeat_flags(arguments: Sequence[str]) -> list[str]:

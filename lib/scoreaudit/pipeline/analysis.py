@@ -21,7 +21,8 @@ from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
 from scoreaudit.warehouse.tables.runs import ANALYSED_TESTS, FINDING_CHANGES
 from scoreaudit.warehouse.upkeep import vacuum_all
 
-STAGES = ("ingest", "sheets", "histories", "models", "scores", "findings", "summaries")
+PER_TEST_STAGES = {"sheets": write_sheets, "histories": write_histories, "models": write_models, "scores": write_scores}
+STAGES = ("ingest", *PER_TEST_STAGES, "findings", "summaries")
 
 
 def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = None) -> Summary:
@@ -55,9 +56,7 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
             elif name == "findings":
                 tables = write_findings(own, backlog.tables_with_stale_rows())
             else:
-                {"sheets": write_sheets, "histories": write_histories, "models": write_models, "scores": write_scores}[
-                    name
-                ](own)
+                PER_TEST_STAGES[name](own)
     run.save("finished" if STAGES[-1] in stages else "waiting")
     return run.summary
 
@@ -72,7 +71,7 @@ def _finish_unchanged(run: Run, before: Summary) -> Summary:
 
 def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
     """The tables that span tests. tables: for each test that was redone, the result tables that hold it."""
-    from scoreaudit.stages.research import write_research  # slow to import, and an idle night does not need it
+    from scoreaudit.stages.summaries import write_summaries  # slow to import, and an idle night does not need it
 
     warehouse, stale = run.warehouse, set(backlog.stale())
     tests = {
@@ -95,11 +94,11 @@ def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
 
     side_by_side(
         [
-            lambda: write_research(warehouse, run.settings, run.id),
+            lambda: write_summaries(warehouse, run.settings, run.id),
             compare_flags,
             lambda: warehouse.overwrite(ANALYSED_TESTS, warehouse.from_records(ANALYSED_TESTS, list(tests.values()))),
         ]
     )
     if erased:
-        vacuum_all(warehouse, hours=0)
+        vacuum_all(warehouse, keep_old_versions=False)
         run.row["erasure_pending"] = False

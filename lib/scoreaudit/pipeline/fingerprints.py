@@ -18,6 +18,7 @@ Rows = Mapping[TestId, dict[str, Any]]  # of `analysed_tests`
 
 PROVISIONAL_BELOW = 0.7  # of the usual number of students
 USUAL_OVER_YEARS = 3
+_OF_SUMMARIES = {"research", "groups"}  # settings on which no test's own results depend
 _DECIDE_RESULTS = ("detectors", "research", "sheets", "stages", "stats", "warehouse")
 
 
@@ -44,7 +45,7 @@ def by_test(rows: Sequence[dict[str, Any]]) -> dict[TestId, dict[str, Any]]:
 
 def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
     """What `analysed_tests` holds once all is current. loaded: the rows of `loaded_tests`."""
-    how = [code_fingerprint(), settings.model_dump(mode="json", exclude={"input", "research"})]
+    how = [code_fingerprint(), settings.model_dump(mode="json", exclude={"input", *_OF_SUMMARIES})]
     wanted = {}
     for test, row in sorted(loaded.items()):
         earlier = [other for other in sorted(loaded) if other[1:] == test[1:] and other.year < test.year]
@@ -62,7 +63,7 @@ def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
 
 
 def whole_fingerprint(wanted: Rows, settings: Settings) -> str:
-    return digest([list(wanted.values()), code_fingerprint(), settings.research.model_dump(mode="json")])
+    return digest([list(wanted.values()), code_fingerprint(), settings.model_dump(mode="json", include=_OF_SUMMARIES)])
 
 
 @dataclass(frozen=True)

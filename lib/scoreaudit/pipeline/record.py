@@ -28,7 +28,7 @@ log = logging.getLogger("scoreaudit")
 
 
 class Run:
-    """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night costs one commit."""
+    """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night is cheap."""
 
     def __init__(
         self, spark: SparkSession, root: str, command: str, settings: Settings | None, exits: ExitStack

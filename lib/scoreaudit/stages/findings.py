@@ -12,7 +12,7 @@ from scoreaudit.detectors.steps import RESULT_TABLES, judge_test
 from scoreaudit.sheets.bundles import to_frame
 from scoreaudit.stages.ranks import with_paper_ranks
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import result_rows, use_one_core, which_test
+from scoreaudit.stages.workers import result_rows, which_test, worker_task
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.store import side_by_side, spark_schema, unpacked
@@ -57,19 +57,23 @@ def judged_tests(scope: Scope, scores: DataFrame, models: DataFrame) -> DataFram
     settings = scope.settings
 
     def judge(rows: pd.DataFrame, unfitted: pd.DataFrame) -> pd.DataFrame:
-        use_one_core()
-        test = which_test(rows)
-        scored = {
-            name: [to_frame(unpack_rows(packed)) for packed in bundles.rows]
-            for name, bundles in rows.sort_values("bundle").groupby("frame")
-        }
-        results = judge_test(scored, dict(zip(unfitted.model, unfitted.reason, strict=True)), settings)
-        packed = [
-            {"bundle": 0, "frame": name, "rows": pack_rows(RESULT_TABLES[name].conform(frame.assign(**test._asdict())))}
-            for name, frame in results.items()
-            if len(frame)
-        ]
-        return result_rows(BUNDLE_SCORES, test, packed)
+        with worker_task():
+            test = which_test(rows)
+            scored = {
+                name: [to_frame(unpack_rows(packed)) for packed in bundles.rows]
+                for name, bundles in rows.sort_values("bundle").groupby("frame")
+            }
+            results = judge_test(scored, dict(zip(unfitted.model, unfitted.reason, strict=True)), settings)
+            packed = [
+                {
+                    "bundle": 0,
+                    "frame": name,
+                    "rows": pack_rows(RESULT_TABLES[name].conform(frame.assign(**test._asdict()))),
+                }
+                for name, frame in results.items()
+                if len(frame)
+            ]
+            return result_rows(BUNDLE_SCORES, test, packed)
 
     unfitted = models.where(F.col("reason").isNotNull()).select(*TEST, "model", "reason")
     return scope.by_test(scores).cogroup(scope.by_test(unfitted)).applyInPandas(judge, spark_schema(BUNDLE_SCORES))

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.sheets.history import link_scores, linked_tests
 from scoreaudit.stages.scope import Scope, small_frame
-from scoreaudit.stages.workers import result_rows, use_one_core, which_test
+from scoreaudit.stages.workers import result_rows, which_test, worker_task
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import spark_schema
@@ -28,17 +28,17 @@ def histories(scope: Scope, sheets: DataFrame) -> DataFrame:
 
 
 def _link(rows: pd.DataFrame) -> pd.DataFrame:
-    use_one_core()
-    test = which_test(rows)
-    bundles = {
-        TestId(*other): [unpack_rows(packed) for packed in group.scores]
-        for other, group in rows.sort_values("bundle").groupby(OTHER_TEST)
-    }
-    own = bundles.pop(test)
-    others = {other: pa.concat_tables(parts) for other, parts in bundles.items()}
-    history = pa.table(link_scores(test, pa.concat_tables(own)["student_id"], others))
-    packed, start = [], 0
-    for number, bundle in enumerate(own):
-        packed.append({"bundle": number, "history": pack_rows(history.slice(start, len(bundle)))})
-        start += len(bundle)
-    return result_rows(HISTORIES, test, packed)
+    with worker_task():
+        test = which_test(rows)
+        bundles = {
+            TestId(*other): [unpack_rows(packed) for packed in group.scores]
+            for other, group in rows.sort_values("bundle").groupby(OTHER_TEST)
+        }
+        own = bundles.pop(test)
+        others = {other: pa.concat_tables(parts) for other, parts in bundles.items()}
+        history = pa.table(link_scores(test, pa.concat_tables(own)["student_id"], others))
+        packed, start = [], 0
+        for number, bundle in enumerate(own):
+            packed.append({"bundle": number, "history": pack_rows(history.slice(start, len(bundle)))})
+            start += len(bundle)
+        return result_rows(HISTORIES, test, packed)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from scoreaudit.detectors.base import CannotFit
 from scoreaudit.detectors.steps import MODELS, fit_models
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import result_rows, unpack_sheet, use_one_core, which_test
+from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
 from scoreaudit.warehouse.packing import pack_model, unpack_model
 from scoreaudit.warehouse.store import spark_schema
 from scoreaudit.warehouse.tables.analysis import HISTORIES, ITEM_MODELS, SHEETS
@@ -27,9 +27,11 @@ def item_models(scope: Scope, bundles: DataFrame) -> DataFrame:
     settings = scope.settings
 
     def fit_test(rows: pd.DataFrame) -> pd.DataFrame:
-        use_one_core()
-        models = fit_models(unpack_sheet(rows), settings)
-        return result_rows(ITEM_MODELS, which_test(rows), [_model_row(name, model) for name, model in models.items()])
+        with worker_task():
+            models = fit_models(unpack_sheet(rows), settings)
+            return result_rows(
+                ITEM_MODELS, which_test(rows), [_model_row(name, model) for name, model in models.items()]
+            )
 
     return scope.by_test(bundles).applyInPandas(fit_test, spark_schema(ITEM_MODELS))
 

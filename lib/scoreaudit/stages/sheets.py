@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import use_one_core
+from scoreaudit.stages.workers import worker_task
 from scoreaudit.stats.arrays import group_bounds
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST
@@ -29,11 +29,11 @@ def sheets(scope: Scope, responses: DataFrame, items: DataFrame) -> DataFrame:
     no_items = pack_rows(ITEMS.arrow_schema.empty_table().drop_columns(TEST))
 
     def pack_tests(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        use_one_core()
-        for group, pieces in groupby(_cut_between_groups(batches), key=lambda piece: piece[0]):
-            test, rows = tests[group], pa.Table.from_batches(batch for _, batch in pieces).drop_columns("group")
-            sheet = make_sheet(test, rows, unpack_rows(items_by_test.get(test, no_items)).to_pandas(), settings)
-            yield from _packed_bundles(sheet)
+        with worker_task():
+            for group, pieces in groupby(_cut_between_groups(batches), key=lambda piece: piece[0]):
+                test, rows = tests[group], pa.Table.from_batches(batch for _, batch in pieces).drop_columns("group")
+                sheet = make_sheet(test, rows, unpack_rows(items_by_test.get(test, no_items)).to_pandas(), settings)
+                yield from _packed_bundles(sheet)
 
     covariates = [F.col("other_covariates")[name].alias(name) for name in other_covariates(settings)]
     dealt = scope.deal_tests(responses).select("group", *STUDENT_COLUMNS, *covariates)

@@ -1,15 +1,30 @@
 """What the functions that run in Spark's Python workers have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from scoreaudit.privacy import TaskFailure, describe, is_debugging
 from scoreaudit.sheets.bundles import join_bundles
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.schema import Table, TestId
+
+
+@contextmanager
+def worker_task() -> Iterator[None]:
+    """Spark copies an error's text into its logs and its web pages, so the text must not leave the worker."""
+    use_one_core()
+    try:
+        yield
+    except Exception as error:
+        if is_debugging():
+            raise
+        raise TaskFailure(describe(error)) from None
 
 
 @cache

@@ -1,6 +1,6 @@
 """One writer at a time, on any file system that lists what was just written, and with no help after a kill.
 
-Each contender leaves a file of its own in `_locks`, then looks for others. A live one touches its file every few seconds.
+Each contender leaves a file of its own in `_locks`, touches it every few seconds, and looks for others.
 """
 
 import os
@@ -16,8 +16,9 @@ from urllib.parse import quote
 import psutil
 from py4j.protocol import Py4JError
 
-from scoreaudit.errors import WarehouseBusy
+from scoreaudit.errors import InputError, WarehouseBusy
 from scoreaudit.warehouse.folder import usable
+from scoreaudit.warehouse.opening import SEAL
 from scoreaudit.warehouse.store import Warehouse
 
 LOCKS = "_locks"
@@ -40,6 +41,8 @@ class Lock:
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
+        if self._folder.exists(SEAL):
+            raise InputError(f"{self._root}: this is a seal, which must not change. Give a warehouse.")
         with usable(self._root):
             self._folder.write(self._path, b"")
         self._heart.start()

@@ -12,6 +12,7 @@ from scoreaudit.warehouse.tables import all_tables
 
 FORMAT = 1
 MARKER = "_scoreaudit.json"
+SEAL = "seal.json"
 
 
 def open_warehouse(root: str, spark: SparkSession | None = None) -> Warehouse:
@@ -45,7 +46,7 @@ def refuse_occupied(warehouse: Warehouse) -> None:
         raise InputError(f"{warehouse.root}: this is a file. Give a folder.")
     if taken := sorted(warehouse.folder.modified().keys() & all_tables().keys()):
         raise InputError(
-            f"{warehouse.root}: it is not a warehouse, and a table would overwrite '{taken[0]}' in it. Give a new folder."
+            f"{warehouse.root}: it is no warehouse, and a table would overwrite '{taken[0]}'. Give a new folder."
         )
 
 

@@ -1,25 +1,41 @@
-"""Compact the tables, and delete the files of their old versions."""
+"""Compact the tables, and delete the files of their old versions. The caller holds the lock."""
 
+from collections.abc import Callable
 from functools import partial
 
 from delta import DeltaTable
 
-from scoreaudit.inputs.sql import configured
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.store import Warehouse, side_by_side
 from scoreaudit.warehouse.tables import all_tables
+
+_RETENTION_CHECK = "spark.databricks.delta.retentionDurationCheck.enabled"
 
 
 def stored_tables(warehouse: Warehouse) -> list[Table]:
     return [table for _, table in sorted(all_tables().items()) if warehouse.exists(table)]
 
 
-def vacuum_all(warehouse: Warehouse, hours: float) -> None:
-    """The caller holds the lock, so no writer's files can be mistaken for old ones."""
+def compact_all(warehouse: Warehouse) -> None:
+    _for_each(warehouse, lambda table: table.optimize().executeCompaction())
 
-    def vacuum(table: Table) -> None:
+
+def vacuum_all(warehouse: Warehouse, keep_old_versions: bool) -> None:
+    """Without old versions, what a killed run left uncommitted goes too."""
+    if keep_old_versions:
+        return _for_each(warehouse, DeltaTable.vacuum)
+    settings = warehouse.spark.conf
+    before = str(settings.get(_RETENTION_CHECK, "true"))
+    settings.set(_RETENTION_CHECK, "false")
+    try:
+        _for_each(warehouse, lambda table: table.vacuum(0))
+    finally:
+        settings.set(_RETENTION_CHECK, before)
+
+
+def _for_each(warehouse: Warehouse, action: Callable[[DeltaTable], object]) -> None:
+    def act(table: Table) -> None:
         warehouse.before_write()
-        DeltaTable.forPath(warehouse.spark, warehouse.path(table)).vacuum(hours)
+        action(DeltaTable.forPath(warehouse.spark, warehouse.path(table)))
 
-    with configured(warehouse.spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"):
-        side_by_side(partial(vacuum, table) for table in stored_tables(warehouse))
+    side_by_side(partial(act, table) for table in stored_tables(warehouse))

@@ -1,0 +1,38 @@
+"""Where Delta's jars are: in a folder, or else at Maven coordinates that Spark resolves."""
+
+import os
+import sys
+from pathlib import Path
+
+from scoreaudit.errors import InputError
+
+OWN_FOLDER = Path(sys.prefix) / "share" / "scoreaudit"  # `make setup` fills it
+
+# Delta's POMs name these, but Spark has its own.
+IN_SPARK = (
+    "org.apache.hadoop:hadoop-client-api",
+    "org.apache.hadoop:hadoop-client-runtime",
+    "org.apache.parquet:parquet-hadoop",
+    "org.apache.logging.log4j:log4j-slf4j2-impl",
+    "org.apache.logging.log4j:log4j-api",
+    "com.fasterxml.jackson.core:jackson-databind",
+    "com.fasterxml.jackson.datatype:jackson-datatype-jdk8",
+    "org.roaringbitmap:RoaringBitmap",
+    "org.slf4j:slf4j-api",
+)
+
+
+def jars() -> list[Path]:
+    named = os.environ.get("SCOREAUDIT_JARS")
+    found = sorted(Path(named or OWN_FOLDER / "jars").resolve().glob("*.jar"))
+    if named and not found:
+        raise InputError(f"SCOREAUDIT_JARS: {named} holds no jars. Name the folder with Delta's jars, or unset it.")
+    return found
+
+
+def coordinates() -> str:
+    """Those that go with the installed pyspark and delta-spark."""
+    from delta import configure_spark_with_delta_pip
+    from pyspark.sql import SparkSession
+
+    return configure_spark_with_delta_pip(SparkSession.Builder())._options["spark.jars.packages"]
