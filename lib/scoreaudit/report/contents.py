@@ -1,0 +1,175 @@
+"""Decide which pages a report has, and fetch what they need."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.errors import InputError
+from scoreaudit.report.district import district_rooms, only_district, only_own_students
+from scoreaudit.report.evidence import RoomEvidence
+from scoreaudit.report.runs import Run, is_first, latest, read_runs
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Source, Tables, grouped, records
+from scoreaudit.warehouse.schema import TEST
+
+WHOLE_TABLES = (
+    *("runs", "analysed_tests", "classroom_findings", "coverage", "calibration", "copying_rooms", "item_parameters"),
+    *("prevalence", "prevalence_curve", "gain_schools", "participation"),
+    *("school_findings", "district_findings", "teacher_findings"),
+)
+FLAGGED_STUDENT_TABLES = ("copying_pairs", "preknowledge")
+SHOWN_ROOM_TABLES = (
+    *("classrooms", "classroom_measures", "tampering_students", "topic_checks", "retest_rooms"),
+    *("change_rooms", "change_students", "gain_rooms", "person_fit", "timing", "timing_pairs"),
+)
+TYPICAL_P = (0.3, 0.7)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Tables of students hold only the flagged ones, or those of the rooms shown. Real ids are still in them."""
+
+    tables: Tables
+    runs: dict[str, Run]
+    district: str | None
+    shown: list[RoomId]
+    typical: dict[RoomId, RoomId]
+    evidence: dict[RoomId, RoomEvidence]
+    _indexes: dict[tuple, dict[tuple, list[Row]]] = field(default_factory=dict)
+
+    def rows(self, table: str, **equal: object) -> list[Row]:
+        """The table's rows that have these values."""
+        if (table,) not in self._indexes:
+            self._indexes[table,] = {(): records(self.tables[table])}
+        if (table, *equal) not in self._indexes:
+            self._indexes[table, *equal] = grouped(self._indexes[table,][()], *equal)
+        return self._indexes[table, *equal].get(tuple(equal.values()), [])
+
+    def row(self, table: str, **equal: object) -> Row | None:
+        return next(iter(self.rows(table, **equal)), None)
+
+    def finding(self, room: RoomId) -> Row:
+        return self.rows("classroom_findings", **room._asdict())[0]
+
+    def run_of(self, row: Row) -> Run:
+        return self.runs.get(row["run_id"], Run(row["run_id"]))
+
+    def is_provisional(self, room: RoomId) -> bool:
+        return bool(self.row("analysed_tests", **room.test._asdict(), provisional=True))
+
+    @cached_property
+    def has_page(self) -> set[RoomId]:
+        return set(self.shown)
+
+    @property
+    def latest_run(self) -> Run:
+        return latest(self.runs)
+
+
+def gather_contents(source: Source, district: str | None = None, requested: Sequence[str] = ()) -> Contents:
+    """requested: rooms to give a page whether flagged or not, as `choose_rooms` reads them."""
+    tables, runs = read_summary(source)
+    rooms = tables["classroom_findings"]
+    if district is not None:
+        rooms = district_rooms(rooms, district)
+    shown = room_ids(rooms[(rooms.status == "flagged") | choose_rooms(rooms, requested)])
+    tables |= source.read(SHOWN_ROOM_TABLES, shown)
+    # In a first run every flag is new, which the list of findings says already.
+    tables |= source.read(["finding_changes"], [] if is_first(runs) else None)
+    if district is not None:
+        tables = only_district(tables, rooms, district)
+    typical = typical_rooms(rooms, shown)
+    wanted: dict[RoomId, Collection[str] | None] = {
+        RoomId(*room): {pair["copier_id"] for pair in pairs}
+        for room, pairs in grouped(records(tables["copying_pairs"]), *ROOM_KEY).items()
+    }
+    evidence = source.evidence(wanted | dict.fromkeys([*shown, *typical.values()]))
+    if district is not None:
+        tables, evidence = only_own_students(tables, evidence, source, district)
+    source.require_unchanged(latest(runs).run_id)
+    return Contents(tables, runs, district, shown, typical, evidence)
+
+
+def read_summary(source: Source) -> tuple[Tables, dict[str, Run]]:
+    """All that the overview needs, in an order that does not depend on how the warehouse stores it."""
+    tables = source.read(WHOLE_TABLES) | source.flagged(FLAGGED_STUDENT_TABLES) | {"rejected": source.rejected()}
+    runs = read_runs(tables.pop("runs"))
+    for name, rows in tables.items():
+        keys = [key for key in (*ROOM_KEY, "district_id", "teacher_id", "detector", "level") if key in rows]
+        tables[name] = rows.sort_values(keys, ignore_index=True)
+    settings = latest(runs).settings
+    rooms, pairs = _with_districts(tables["classroom_findings"]), tables["copying_rooms"]
+    tables["classroom_findings"] = rooms.assign(
+        false_flags=_false_flags(
+            rooms, rooms.status == "flagged", rooms.p_value.notna(), settings.tampering.false_discovery_rate
+        )
+    )
+    judged = pairs.pairs_tested.where(pairs.pairs_flagged.notna(), 0)
+    tables["copying_rooms"] = pairs.assign(
+        false_flags=_false_flags(pairs, pairs.pairs_flagged / 2, judged, settings.copying.false_discovery_rate)
+    )
+    return tables, runs
+
+
+def choose_rooms(rooms: pd.DataFrame, requested: Sequence[str]) -> np.ndarray:
+    """Each request is SCHOOL, SCHOOL/ROOM or YEAR/GRADE/SUBJECT/SCHOOL/ROOM. Names may hold slashes themselves."""
+    chosen = np.zeros(len(rooms), bool)
+    if not requested:
+        return chosen
+    room = rooms.school_id + "/" + rooms.classroom_id
+    test = rooms.year.astype(str) + "/" + rooms.grade.astype(str) + "/" + rooms.subject + "/"
+    names = [each.str.rstrip("/") for each in (rooms.school_id, room, test + rooms.school_id, test + room)]
+    for request in requested:
+        found = np.any([each == request.strip().rstrip("/") for each in names], axis=0)
+        if not found.any():
+            raise InputError(
+                f"--room {request}: there is no such room. Write SCHOOL, SCHOOL/ROOM or YEAR/GRADE/SUBJECT/SCHOOL/ROOM, "
+                f"such as {names[-1].iloc[0]}."
+            )
+        chosen |= found
+    return chosen
+
+
+def typical_rooms(rooms: pd.DataFrame, shown: Collection[RoomId]) -> dict[RoomId, RoomId]:
+    """For each, the room of its test that is most like it in size and achievement, among those of middling evidence."""
+    by_test = defaultdict(list)
+    for room in shown:
+        by_test[room.test].append(room)
+    typical = {}
+    for test, rows in rooms[rooms.p_value.notna()].groupby(TEST):
+        if test not in by_test:
+            continue
+        ids, is_clear = room_ids(rows), (rows.status == "clear").to_numpy()
+        traits = np.column_stack([2 * np.log(rows.n_students), rows.achievement.fillna(0)])
+        not_middling = 10 * np.abs(rows.p_value - rows.p_value.clip(*TYPICAL_P)).to_numpy()
+        for number in np.flatnonzero([room in by_test[test] for room in ids]):
+            distance = np.where(is_clear, np.abs(traits - traits[number]).sum(axis=1) + not_middling, np.inf)
+            distance[number] = np.inf
+            if np.isfinite(distance.min()):
+                typical[ids[number]] = ids[distance.argmin()]
+    return typical
+
+
+def room_ids(rows: pd.DataFrame) -> list[RoomId]:
+    return [RoomId(*room) for room in rows[ROOM_KEY].itertuples(index=False)]
+
+
+def _with_districts(rooms: pd.DataFrame) -> pd.DataFrame:
+    """A history of scores often names no district. Its rooms go with their school's, if that has only ever had one."""
+    districts = rooms.groupby("school_id").district_id
+    only_one = districts.first()[districts.nunique() == 1]
+    return rooms.assign(district_id=rooms.district_id.where(rooms.district_id.notna(), rooms.school_id.map(only_one)))
+
+
+def _false_flags(rooms: pd.DataFrame, flags: pd.Series, tested: pd.Series, rate: float) -> pd.Series:
+    """Each room's share of the false flags to expect.
+
+    Under Benjamini and Hochberg's rule an honest room is flagged if its p is under rate x (other flags + 1) / tested.
+    So a test brings up to rate x (flags + 1) false ones; the 1 is what counts where nobody cheats.
+    """
+    counts = pd.DataFrame({"flags": flags, "tested": tested}).astype(float).fillna(0)
+    totals = counts.groupby([rooms[name] for name in TEST]).transform("sum")
+    return (rate * (totals["flags"] + 1) * counts.tested / totals.tested).fillna(0)

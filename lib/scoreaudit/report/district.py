@@ -1,0 +1,97 @@
+"""Cut a report's rows down to one district's. A table with no rule here comes out empty."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.errors import InputError
+from scoreaudit.report.evidence import RoomEvidence
+from scoreaudit.report.source import ROOM_KEY, RoomId, Source, Tables
+from scoreaudit.warehouse.schema import TEST
+
+STUDENT_COLUMNS = ("student_id", "other_student_id", "copier_id", "source_id")
+# As in "the test has 25 rooms" and "12 students could be tested".
+_STATEWIDE_COUNT = re.compile(r"^\d[\d,]*|(?<=test has )\d[\d,]*|(?<=(?P<many>would store) )\d[\d,]*")
+
+
+def district_rooms(findings: pd.DataFrame, district: str) -> pd.DataFrame:
+    rooms = findings[findings.district_id == district]
+    if rooms.empty:
+        known = sorted(findings.district_id.dropna().unique())
+        hint = f"Its districts are written like {known[0]!r}" if known else "Its input has no district_id"
+        raise InputError(f"--district {district}: the warehouse has no room in this district. {hint}.")
+    return rooms
+
+
+def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
+    """rooms: the district's rows of `classroom_findings`."""
+
+    def sharing(*names: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        return lambda rows: rows[_index(rows, names).isin(_index(rooms, names))]
+
+    def wholly_inside(name: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """A school or teacher with rooms in another district too has a finding that rests on those."""
+        counts = rooms[name].value_counts()
+        return lambda rows: rows[(rows.district_id == district) & (rows.n_rooms <= rows[name].map(counts).fillna(0))]
+
+    rules: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
+        "coverage": sharing(*TEST),
+        "analysed_tests": lambda rows: sharing(*TEST)(rows)[[*TEST, "provisional"]],
+        "finding_changes": sharing("district_id"),
+        "item_parameters": sharing(*TEST),
+        "gain_schools": sharing(*TEST, "school_id"),
+        "participation": sharing(*TEST, "school_id"),
+        "school_findings": wholly_inside("school_id"),
+        "teacher_findings": wholly_inside("teacher_id"),
+        "district_findings": sharing("district_id"),
+        "rejected": sharing("district_id"),
+        "prevalence": lambda rows: rows[(rows.breakdown == "district") & (rows.level == district)],
+    }
+    kept = {}
+    for name, rows in tables.items():
+        rule = rules.get(name, sharing(*ROOM_KEY) if set(ROOM_KEY) <= set(rows) else lambda rows: rows[:0])
+        kept[name] = _without_statewide_counts(rule(rows))
+    return kept
+
+
+def only_own_students(
+    tables: Tables, evidence: Mapping[RoomId, RoomEvidence], source: Source, district: str
+) -> tuple[Tables, dict[RoomId, RoomEvidence]]:
+    """Leave out another district's children who sat in these rooms, and scores that were earned elsewhere."""
+    named = [rows[name] for rows in tables.values() for name in STUDENT_COLUMNS if name in rows]
+    sat = source.sittings(
+        {
+            str(one)
+            for ids in [*named, *(room.student_ids for room in evidence.values())]
+            for one in pd.Series(ids).dropna()
+        }
+    )
+    at_home = sat.district_id.isna() & sat.school_id.isin(tables["classroom_findings"].school_id)
+    own = set(_index(sat[(sat.district_id == district) | at_home], ("student_id", "year", "subject")))
+    tables = dict(tables)
+    for name in tables:
+        for column in set(STUDENT_COLUMNS) & set(tables[name]):
+            rows = tables[name]
+            tables[name] = rows[rows[column].isna() | _index(rows, (column, "year", "subject")).isin(own)]
+    kept = {}
+    for room, sheets in evidence.items():
+        years = (room.year - 1, room.year, room.year + 1)
+        is_own = np.array([[(student, year, room.subject) in own for year in years] for student in sheets.student_ids])
+        kept[room] = replace(sheets, scores=np.where(is_own, sheets.scores, np.nan)).take(is_own[:, 1])
+    return tables, kept
+
+
+def _index(rows: pd.DataFrame, names: tuple[str, ...]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[list(names)])
+
+
+def _without_statewide_counts(rows: pd.DataFrame) -> pd.DataFrame:
+    def reworded(words: object) -> object:
+        if not isinstance(words, str):
+            return words
+        return _STATEWIDE_COUNT.sub(lambda found: "too many" if found["many"] else "too few", words)
+
+    return rows.assign(**{name: rows[name].map(reworded) for name in ("reason", "note") if name in rows})

@@ -1,0 +1,90 @@
+"""The findings as spreadsheets. Each column is named here, so a new column of a table cannot slip out."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from scoreaudit.report.names import room_path
+from scoreaudit.report.site import Site
+from scoreaudit.report.source import ROOM_KEY, RoomId
+from scoreaudit.report.spreadsheets import write_csv, write_workbook
+
+_PLACE = ["year", "grade", "subject", "district_id", "school_id", "classroom_id"]
+_JUDGEMENT = ["p_value", "q_value", "run_id"]
+ROOM_COLUMNS = [*_PLACE, "teacher_id", "n_students", "status", "reason", "tamper_score", *_JUDGEMENT]
+FLAGGED_COLUMNS = [*ROOM_COLUMNS, "pattern", "n_suspect_students", "points_gained", "page"]
+PAIR_COLUMNS = [
+    *(*_PLACE, "student", "other_student", "other_classroom_id", "likelier_copier", "items_compared"),
+    *("matches", "expected_matches", "wrong_matches", "expected_wrong_matches", "pair_score", *_JUDGEMENT, "page"),
+]
+GROUP_COLUMNS = [
+    *("kind", "district_id", "school_id", "teacher_id", "first_year", "last_year", "reason"),
+    *("n_analysed", "n_flagged", "n_unusual", "expected_unusual", *_JUDGEMENT),
+]
+LEAKED_COLUMNS = [*_PLACE, "student", "n_compromised", "compromised_right", "expected_right", *_JUDGEMENT]
+NOTES = [
+    "A flag is a reason to look, not a finding of guilt.",
+    "Confidential. Students appear under pseudonyms.",
+    "p_value is the chance of evidence so strong where nobody cheats.",
+    "q_value is the share of false flags to expect among findings at least so strong.",
+    "A room that is not listed was either not flagged or not analysed: all_rooms.csv says which.",
+]
+
+
+def write_exports(site: Site, folder: Path) -> None:
+    rooms = site.contents.tables["classroom_findings"]
+    sheets = {
+        "findings": ("Rooms", _flagged_rooms(site)),
+        "pairs": ("Pairs", _pairs(site)),
+        "groups": ("Schools, teachers, districts", _groups(site)),
+        "leaked_items": ("Leaked items", _leaked(site)),
+    }
+    for name, (_, rows) in sheets.items():
+        write_csv(rows, folder / f"{name}.csv")
+    write_csv(rooms[ROOM_COLUMNS], folder / "all_rooms.csv")
+    write_workbook(dict(sheets.values()) | {"Notes": pd.DataFrame({"Notes": NOTES})}, folder / "findings.xlsx")
+
+
+def _flagged_rooms(site: Site) -> pd.DataFrame:
+    rows = [
+        row | {"page": room_path(RoomId.of(row))} for row in site.contents.rows("classroom_findings", status="flagged")
+    ]
+    return pd.DataFrame(rows, columns=FLAGGED_COLUMNS).sort_values(["p_value", *ROOM_KEY])
+
+
+def _pairs(site: Site) -> pd.DataFrame:
+    rows = [
+        pair
+        | {
+            "district_id": site.contents.finding(RoomId.of(pair))["district_id"],
+            "student": cluster.labels[pair["rows"][0]],
+            "other_student": cluster.labels[pair["rows"][1]],
+            "other_classroom_id": pair["source_classroom_id"],
+            "likelier_copier": cluster.labels[pair["rows"][0]] if pair["direction"] == "as_named" else "unclear",
+            "page": cluster.path,
+        }
+        for cluster in site.clusters
+        for pair in cluster.pairs
+    ]
+    return pd.DataFrame(rows, columns=PAIR_COLUMNS).sort_values(["p_value", "student", "other_student"])
+
+
+def _groups(site: Site) -> pd.DataFrame:
+    rows = [
+        row | {"kind": kind}
+        for kind in ("district", "school", "teacher")
+        for row in site.contents.rows(f"{kind}_findings", status="flagged")
+    ]
+    return pd.DataFrame(rows, columns=GROUP_COLUMNS)
+
+
+def _leaked(site: Site) -> pd.DataFrame:
+    rows = [
+        row
+        | {
+            "district_id": site.contents.finding(RoomId.of(row))["district_id"],
+            "student": site.pseudonyms(row["student_id"]),
+        }
+        for row in site.contents.rows("preknowledge")
+    ]
+    return pd.DataFrame(rows, columns=LEAKED_COLUMNS).sort_values(["p_value", "student"])

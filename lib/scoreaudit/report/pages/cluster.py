@@ -1,0 +1,47 @@
+"""The page of a flagged pair, or of several pairs that share students."""
+
+from typing import Any
+
+from scoreaudit.report import plots
+from scoreaudit.report.clusters import Cluster
+from scoreaudit.report.grids import RARE_BELOW, cluster_grid, commonest_form
+from scoreaudit.report.pseudonyms import Pseudonyms
+from scoreaudit.report.site import Site
+
+PAIRS_IN_FULL = 6
+PUBLISHED_INDICES = {"omega_p": "Omega", "gbt_p": "Generalised binomial", "m4_p": "M4", "s2_p": "S2", "k_p": "K"}
+
+
+def cluster_page(site: Site, cluster: Cluster) -> str:
+    contents = site.contents
+    return site.render(
+        "cluster.html",
+        room=cluster.room,
+        provisional=contents.is_provisional(cluster.room),
+        finding=contents.finding(cluster.room),
+        members=list(zip(cluster.labels, cluster.rooms, cluster.students.forms.tolist(), strict=True)),
+        form=commonest_form(cluster.students) if len(set(cluster.students.forms)) > 1 else None,
+        knows_options=cluster.students.knows_options,
+        rare_below=RARE_BELOW,
+        indices=PUBLISHED_INDICES,
+        run=contents.run_of(cluster.pairs[0]),
+        **cluster_figures(cluster, site.pseudonyms, site.show_answers),
+    )
+
+
+def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = False) -> dict[str, Any]:
+    grid, matched = cluster_grid(cluster.students, pseudonyms, [pair["rows"] for pair in cluster.pairs], letters)
+    pairs = [
+        pair
+        | {
+            "copier_id": cluster.labels[pair["rows"][0]],
+            "source_id": cluster.labels[pair["rows"][1]],
+            "chart": plots.match_chart(pair) if number < PAIRS_IN_FULL else "",
+        }
+        for number, pair in enumerate(cluster.pairs)
+    ]
+    return {
+        "strings": plots.cluster_strings(grid, matched),
+        "pairs": pairs,
+        "n_rare": int(grid.outlined.any(axis=0).sum()),
+    }

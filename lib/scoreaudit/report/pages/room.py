@@ -1,0 +1,150 @@
+"""A room's page."""
+
+from typing import Any
+
+import numpy as np
+
+from scoreaudit.report import plots
+from scoreaudit.report.contents import Contents
+from scoreaudit.report.evidence import RoomEvidence
+from scoreaudit.report.grids import ItemCounts, commonest_form, item_counts, room_grid, suspects
+from scoreaudit.report.pseudonyms import Pseudonyms
+from scoreaudit.report.sentences import UNUSUAL_BELOW, group_result, room_results
+from scoreaudit.report.site import Site
+from scoreaudit.report.source import RoomId, Row
+from scoreaudit.report.words import count, spans
+
+ROWS_AT_FIRST = 50  # of a large room; the rest are folded away
+SIDE_BY_SIDE_UP_TO = 50  # items
+MOST_CHANGED = 10
+
+
+def room_page(site: Site, room: RoomId) -> str:
+    contents = site.contents
+    finding = contents.finding(room)
+    figures = room_figures(contents, room, site.pseudonyms, site.show_answers)
+    results = room_results(contents, room)
+    missing = "no finding over all its rooms is in this report"
+    if finding["teacher_id"]:
+        results.append(group_result("The teacher's rooms", _teacher_finding(contents, finding), missing))
+    results.append(group_result("The whole school", contents.row("school_findings", school_id=room.school_id), missing))
+    return site.render(
+        "room.html",
+        room=room,
+        provisional=contents.is_provisional(room),
+        finding=finding,
+        results=results,
+        clusters=site.clusters_by_room.get(room, []),
+        most_changed=_most_changed(site, room),
+        related=_related(contents, finding),
+        cautions=_cautions(contents, room, finding),
+        run=contents.run_of(finding),
+        **figures,
+    )
+
+
+def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, letters: bool = False) -> dict[str, Any]:
+    """The page's plots, and the facts that their captions give. A plot that the data does not allow is empty."""
+    sheets = contents.evidence[room]
+    typical = contents.evidence[contents.typical[room]] if room in contents.typical else None
+    is_flagged = contents.finding(room)["status"] == "flagged"
+    touched = contents.rows("tampering_students", **room._asdict()) if is_flagged else []
+    suspect, counts = suspects(sheets, touched)[0], item_counts(sheets, touched)
+    return {
+        "n_shown": int(sheets.answered.sum()),
+        "n_marked": int(suspect.sum()),
+        "n_without_answers": int((~sheets.answered).sum()),
+        "form": commonest_form(sheets) if len(set(sheets.forms[sheets.answered])) > 1 else None,
+        "side_by_side": sheets.options.shape[1] <= SIDE_BY_SIDE_UP_TO,
+        "knows_options": sheets.knows_options,
+        "suspect_items": _suspect_items(counts),
+        "item_chart": plots.item_chart(counts) if counts else "",
+        "score_chart": plots.score_chart(sheets.scores, room.year, suspect, typical.scores if typical else None),
+        **_grids(room, sheets, typical, touched, pseudonyms, letters),
+    }
+
+
+def _grids(
+    room: RoomId,
+    sheets: RoomEvidence,
+    typical: RoomEvidence | None,
+    touched: list[Row],
+    pseudonyms: Pseudonyms,
+    letters: bool,
+) -> dict[str, str]:
+    figures = dict.fromkeys(["grid", "rest_of_grid", "legend", "typical_grid", "typical_item_chart"], "")
+    if not sheets.answered.any():
+        return figures
+    grids = [room_grid(sheets, pseudonyms, touched, letters)]
+    first = len(grids[0].labels) if len(grids[0].labels) <= 2 * ROWS_AT_FIRST else ROWS_AT_FIRST
+    figures["grid"] = plots.answer_grid(grids[0], room.year, rows=slice(first))
+    figures["rest_of_grid"] = plots.answer_grid(grids[0], room.year, rows=slice(first, None))
+    if typical and typical.answered.any():
+        grids.append(room_grid(typical, pseudonyms.unrecorded(), letters=letters))
+        evenly = slice(None, None, -(-len(grids[1].labels) // max(first, ROWS_AT_FIRST)))
+        figures["typical_grid"] = plots.answer_grid(grids[1], room.year, named=False, rows=evenly)
+        if counts := item_counts(typical, form=commonest_form(sheets)):
+            figures["typical_item_chart"] = plots.item_chart(counts)
+    return figures | {"legend": plots.grid_legend(*grids)}
+
+
+def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
+    if counts is None or not counts.answered[counts.suspect].any():
+        return None
+    answered = counts.answered[counts.suspect].sum()
+    return {
+        "names": ("items " if counts.suspect.sum() > 1 else "item ") + spans(np.flatnonzero(counts.suspect) + 1),
+        "right": counts.right[counts.suspect].sum() / answered,
+        "expected": counts.expected[counts.suspect].sum() / answered,
+    }
+
+
+def _most_changed(site: Site, room: RoomId) -> list[Row]:
+    """The sheets with the most wrong-to-right changes, if the room's changes are unusual."""
+    changes = site.contents.row("change_rooms", **room._asdict())
+    if changes is None or changes["p_value"] is None or changes["p_value"] >= UNUSUAL_BELOW:
+        return []
+    rows = site.contents.rows("change_students", **room._asdict())
+    named = [row | {"student_id": site.pseudonyms(row["student_id"])} for row in rows]
+    return sorted(named, key=lambda row: (-row["wrong_to_right"], row["student_id"]))[:MOST_CHANGED]
+
+
+def _teacher_finding(contents: Contents, finding: Row) -> Row | None:
+    statewide = contents.latest_run.settings.groups.teacher_ids == "statewide"
+    school = {} if statewide else {"school_id": finding["school_id"]}
+    return contents.row("teacher_findings", teacher_id=finding["teacher_id"], **school)
+
+
+def _related(contents: Contents, finding: Row) -> list[Row]:
+    """The same room in other subjects and years. A room's id may pass to another teacher, so a teacher's id decides."""
+
+    def is_same(other: Row) -> bool:
+        same_teacher = finding["teacher_id"] and other["teacher_id"] == finding["teacher_id"]
+        if finding["teacher_id"] and other["teacher_id"] and other["year"] != finding["year"]:
+            return same_teacher
+        return same_teacher or all(other[name] == finding[name] for name in ("classroom_id", "grade"))
+
+    return [other for other in contents.rows("classroom_findings", school_id=finding["school_id"]) if is_same(other)]
+
+
+def _cautions(contents: Contents, room: RoomId, finding: Row) -> list[str]:
+    """Innocent explanations for which this room's own data gives a reason."""
+    cautions = []
+    if (topic := contents.row("topic_checks", **room._asdict())) and topic["shares_topic"]:
+        cautions.append(
+            f"{topic['n_in_topic']} of the {topic['n_items']} suspect items are on one topic, “{topic['topic']}”. "
+            "Ask whether it was taught just before the test."
+        )
+    suspect_items = [] if finding["suspect_items"] is None else finding["suspect_items"]
+    items = [contents.row("item_parameters", **room.test._asdict(), item_id=item) for item in suspect_items]
+    if doubted := sum(bool(item and item["suspect_key"]) for item in items):
+        cautions.append(
+            f"The key may be wrong for {count(doubted, 'suspect item')}: strong students elsewhere prefer another "
+            "option. Have the key checked first."
+        )
+    if (described := contents.row("classrooms", **room._asdict())) and described["filled_endings"]:
+        cautions.append(
+            f"{count(described['filled_endings'], 'sheet ends', 'sheets end')} in a run of one letter, as when "
+            "students are told to leave nothing blank. That is not tampering, and was left out."
+        )
+    return cautions

@@ -1,0 +1,66 @@
+"""Numbers as a reader who is not a statistician would say them."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+SMALLEST_CHANCE = 1e-6  # no calibration can vouch for less
+DETECTOR_NAMES = {
+    "tampering": "Answer patterns",
+    "changes": "Changed answers",
+    "paper": "Jacob and Levitt's rule",
+    "gains": "Score gains",
+    "copying": "Copying",
+    "person_fit": "Unusual sheets",
+    "preknowledge": "Leaked items",
+    "timing": "Timing",
+}
+STATUS_NAMES = {
+    "flagged": "Flagged",
+    "clear": "Not flagged",
+    "not_analysed": "Not analysed",
+    "unusual": "Unusual",
+    "ordinary": "Ordinary",
+}
+
+
+def count(number: float, one: str, many: str = "") -> str:
+    return f"{number:,.0f} {one if round(number) == 1 else many or one + 's'}"
+
+
+def one_in(chance: float) -> str:
+    """Such as "about 1 in 4,200", to two figures."""
+    if chance < SMALLEST_CHANCE:
+        return "fewer than 1 in a million"
+    if chance > 0.15:
+        return f"about {min(round(chance * 10), 9)} in 10"
+    return f"about 1 in {float(f'{1 / chance:.2g}'):,.0f}"
+
+
+def up_to(number: float, one: str) -> str:
+    return f"fewer than 1 {one}" if number < 0.75 else f"up to about {count(number, one)}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return "" if share is None or share != share else f"{share:.{decimals}%}"
+
+
+def false_share(q_value: float) -> str:
+    return "under 0.1%" if q_value < 0.001 else percent(q_value)
+
+
+def listed(words: Iterable[object]) -> str:
+    *others, last = [*map(str, words)] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """Such as "3, 4 and 7 to 12"."""
+    parts: list[object] = []
+    for _, run in groupby(enumerate(sorted(numbers)), key=lambda numbered: numbered[1] - numbered[0]):
+        members = [number for _, number in run]
+        parts += [f"{members[0]} to {members[-1]}"] if len(members) > 2 else members
+    return listed(parts)
+
+
+def sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:].rstrip('.')}."

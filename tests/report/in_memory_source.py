@@ -1,0 +1,60 @@
+"""The report's `Source` without Spark, on simulated responses."""
+
+import pandas as pd
+from tests.in_memory import analyse, sheets_of
+
+from scoreaudit.detectors.steps import fit_models
+from scoreaudit.report.evidence import gather_evidence
+from scoreaudit.report.source import ROOM_KEY, RoomId
+from scoreaudit.research.curve import prevalence_curve
+from scoreaudit.research.prevalence import prevalence
+from scoreaudit.settings import Settings
+from scoreaudit.warehouse.tables import all_tables
+
+
+class InMemorySource:
+    def __init__(self, responses, keys, settings=None, tests=None):
+        self.responses, self.settings = responses, settings or Settings()
+        self.sheets, self.models = sheets_of(responses, keys, settings), {}
+        self.tables = {name: table.arrow_schema.empty_table().to_pandas() for name, table in all_tables().items()}
+        self.tables |= analyse(responses, keys, settings, tests)
+        self.asked_for = {}
+
+    def put(self, name, rows):
+        self.tables[name] = all_tables()[name].conform(pd.DataFrame(rows)).to_pandas()
+
+    def with_prevalence(self):
+        measures = self.tables["classroom_measures"][[*ROOM_KEY, "answers_rank", "score_rank", "mode"]]
+        rooms = self.tables["classroom_findings"].merge(measures, on=ROOM_KEY, how="left")
+        self.put("prevalence", prevalence(rooms, self.settings))
+        self.put("prevalence_curve", prevalence_curve(rooms))
+        return self
+
+    def read(self, names, rooms=None):
+        tables = {name: self.tables[name].assign(run_id=self.tables[name].get("run_id", "run-1")) for name in names}
+        if rooms is None:
+            return tables
+        return {name: rows[pd.MultiIndex.from_frame(rows[ROOM_KEY]).isin(set(rooms))] for name, rows in tables.items()}
+
+    def flagged(self, names):
+        return {name: rows[rows.flagged.eq(True)] for name, rows in self.read(names).items()}
+
+    def evidence(self, wanted):
+        self.asked_for, found = wanted, {}
+        for test in {room.test for room in wanted}:
+            if test not in self.models:
+                self.models[test] = fit_models(self.sheets[test], self.settings)
+            rooms = {room[3:]: students for room, students in wanted.items() if room.test == test}
+            for room, evidence in gather_evidence(self.sheets[test], self.models[test], rooms):
+                found[RoomId(*test, *room)] = evidence
+        return found
+
+    def sittings(self, student_ids):
+        rows = self.responses[self.responses.student_id.isin(student_ids)]
+        return rows[["student_id", "year", "subject", "school_id", "district_id"]]
+
+    def rejected(self):
+        return self.tables["rejected_rows"].groupby(["district_id", "reason"], as_index=False).n_rows.sum()
+
+    def require_unchanged(self, run_id):
+        pass
