@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import ndtri
+from tests.stats.made_up_answers import reference, sat12
 
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.fast_matches import fast_matches
@@ -19,7 +20,6 @@ from scoreaudit.stats.preknowledge import joint_tail
 from scoreaudit.stats.response_times import TimeModel, fit_times, pace, speed_gap, time_divergence
 from scoreaudit.stats.similarity import chances_by_place
 from scoreaudit.stats.two_parts import erasure_index, excess_in_part, likelihood_root
-from tests.stats.made_up_answers import reference, sat12
 
 
 def binary_model(items):

@@ -6,7 +6,7 @@ import pandas as pd
 from scoreaudit.settings import Settings
 from scoreaudit.stats.arrays import Ints
 from scoreaudit.stats.calibration import q_values
-from scoreaudit.stats.group_evidence import FEWEST_ROOMS, Rooms, combine_rooms
+from scoreaudit.stats.group_evidence import FEWEST_ROOMS, combine_rooms, room_evidence
 from scoreaudit.stats.ordinary_spread import FEWEST_GROUPS
 from scoreaudit.warehouse.schema import ROOM, TEST, Table
 from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
@@ -25,14 +25,16 @@ def group_findings(findings: pd.DataFrame, settings: Settings) -> dict[Table, pd
         rooms[name] = rooms[name].astype("category")
     rooms = rooms.sort_values([*TEST, *ROOM], ignore_index=True)
     rooms = rooms.assign(is_flagged=rooms.status == "flagged", is_unusual=rooms.p_value < UNUSUAL_P)
+    analysed = rooms[["p_value", "n_students", "achievement"]].dropna(subset="p_value")
+    rooms["evidence"] = pd.Series(room_evidence(*analysed.to_numpy().T), analysed.index)
     teacher = ["teacher_id"] if settings.groups.teacher_ids == "statewide" else ["school_id", "teacher_id"]
     rooms["class"] = _numbers(rooms, ["year", *ROOM])
     rooms["school"] = _numbers(rooms, ["school_id"])
     rate = settings.groups.false_discovery_rate
     tables = {
-        SCHOOL_FINDINGS: _findings(rooms, "school", ["school_id"], ["class"], rate),
-        DISTRICT_FINDINGS: _findings(rooms, "district", ["district_id"], ["school"], rate),
-        TEACHER_FINDINGS: _findings(rooms, "teacher", teacher, ["class"], rate),
+        SCHOOL_FINDINGS: _findings(rooms, "school", ["school_id"], "class", rate),
+        DISTRICT_FINDINGS: _findings(rooms, "district", ["district_id"], "school", rate),
+        TEACHER_FINDINGS: _findings(rooms, "teacher", teacher, "class", rate),
     }
     return {table: rows.filter(table.names) for table, rows in tables.items()}
 
@@ -41,7 +43,7 @@ def _numbers(rooms: pd.DataFrame, keys: list[str]) -> Ints:
     return rooms.groupby(keys, observed=True, dropna=False).ngroup().to_numpy(int)
 
 
-def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], clusters: list[str], rate: float) -> pd.DataFrame:
+def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], cluster: str, rate: float) -> pd.DataFrame:
     rooms = rooms[rooms[keys[-1]].notna() & (rooms[keys[-1]] != "")]
     rooms = rooms.assign(group=_numbers(rooms, keys))
     groups = rooms.groupby("group").agg(
@@ -54,7 +56,7 @@ def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], clusters: list[st
         n_unusual=("is_unusual", "sum"),
     )
     groups = groups.astype(dict.fromkeys(("teacher_id", "school_id", "district_id"), object))
-    groups = groups.join(_evidence(rooms[rooms.p_value.notna()], len(groups), clusters, LEAST_SHARED_SD[kind]))
+    groups = groups.join(_evidence(rooms[rooms.p_value.notna()], len(groups), cluster, LEAST_SHARED_SD[kind]))
     q = q_values(groups.p_value.to_numpy(), groups.p_value.count())
     cases = [q <= rate, (q > rate) & (groups.n_flagged > 0), q > rate, groups.n_analysed >= FEWEST_ROOMS]
     reasons = [
@@ -72,16 +74,12 @@ def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], clusters: list[st
     )
 
 
-def _evidence(analysed: pd.DataFrame, n_groups: int, clusters: list[str], least_shared_sd: float) -> pd.DataFrame:
+def _evidence(analysed: pd.DataFrame, n_groups: int, cluster: str, least_shared_sd: float) -> pd.DataFrame:
     """All years are tested together and each alone, so that clean years cannot hide one that is not."""
-    rooms = Rooms(
-        analysed.p_value.to_numpy(),
-        [analysed.achievement.to_numpy(), np.log(analysed.n_students.to_numpy())],
-        [analysed[name].to_numpy() for name in clusters],
-    )
-    overall = combine_rooms(rooms, analysed.group.to_numpy(), n_groups, least_shared_sd)
+    rooms = analysed.evidence.to_numpy(), analysed[cluster].to_numpy()
+    overall = combine_rooms(*rooms, analysed.group.to_numpy(), n_groups, least_shared_sd)
     years = analysed.groupby(["group", "year"]).size().reset_index()
-    yearly = combine_rooms(rooms, _numbers(analysed, ["group", "year"]), len(years), least_shared_sd)
+    yearly = combine_rooms(*rooms, _numbers(analysed, ["group", "year"]), len(years), least_shared_sd)
     years = years.assign(z=yearly.z, p=yearly.p_value)[years.duplicated("group", keep=False)].dropna()
     best = years.sort_values(["p", "year"]).drop_duplicates("group").set_index("group").reindex(range(n_groups))
     n_years = np.bincount(years.group.to_numpy(int), minlength=n_groups)

@@ -11,8 +11,10 @@ from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.notable import student_rows
 from scoreaudit.detectors.tampering import CHECKED_LEVELS, with_check
 from scoreaudit.detectors.timing import TIMES, times
+from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats
 from scoreaudit.stats.calibration import q_values
+from scoreaudit.stats.irt import BinaryModel
 from scoreaudit.stats.irt_posterior import scored
 from scoreaudit.stats.preknowledge import joint_tail, on_empirical_null
 from scoreaudit.stats.response_times import SpeedGap, speed_gap
@@ -22,7 +24,11 @@ from scoreaudit.warehouse.tables.classrooms import CALIBRATION
 from scoreaudit.warehouse.tables.students import PREKNOWLEDGE
 
 FEWEST_OTHER_ITEMS, FEWEST_TO_CALIBRATE, NOTABLE_P = 5, 200, 0.001
-RIGHT_IF_KNOWN, RAPID_RIGHT_IF_KNOWN = 0.5, 0.8
+RIGHT_IF_KNOWN, RAPID_RIGHT_IF_KNOWN, FEWEST_FOR_SPEED = 0.5, 0.8, 3
+SLOWEST_GUESS = 3  # times the threshold of a rapid answer, for a student who is seen to guess
+ENDING = 1 / 3
+IN_FLAGGED_ROOM = "the room is flagged, so the answers may not be the child's own"
+ONLY_AT_THE_END = "the items that are not compromised lie at the end, where running out of time would look the same"
 
 
 @dataclass(frozen=True)
@@ -53,18 +59,30 @@ def score_students(work: Work) -> Frames:
     tested = np.flatnonzero((n_leaked > 0) & (n_others >= FEWEST_OTHER_ITEMS))
     scores, leaked = scores.take(tested), leaked[tested]
     excess = excess_in_part(scores, binary, leaked)
+    answers_root = likelihood_root(scores, binary, leaked)
     rows = student_rows(
         work.sheet,
         tested,
         n_compromised=n_leaked[tested],
         compromised_right=excess.right,
         expected_right=excess.expected,
-        answers_root=likelihood_root(scores, binary, leaked),
+        answers_root=answers_root,
+        guarded_root=_without_ending(answers_root, scores, binary, leaked, np.isnan(speed.root[tested])),
         time_ratio=np.exp(-speed.gap[tested]),
         times_root=speed.root[tested],
         own_spread=speed.own_spread[tested],
     )
     return {PREKNOWLEDGE.name: rows}
+
+
+def _without_ending(roots: Floats, scores: Answers, binary: BinaryModel, leaked: Bools, untimed: Bools) -> Floats:
+    """Without times, guessing at the end would pass for weakness on the other items, so the late ones are left out."""
+    scores, leaked, roots = scores.take(untimed), leaked[untimed], roots.copy()
+    is_late = np.arange(leaked.shape[1]) >= (1 - ENDING) * scores.form_lengths[scores.form, None]
+    scores = scores.hide(is_late & ~leaked)
+    enough = (~leaked & (scores.options >= 0)).sum(axis=1) >= FEWEST_OTHER_ITEMS
+    roots[untimed] = np.where(enough, likelihood_root(scores, binary, leaked), np.nan)
+    return roots
 
 
 def _guesses_and_speed(work: Work, leaked: Bools) -> tuple[Bools, SpeedGap]:
@@ -79,42 +97,42 @@ def _guesses_and_speed(work: Work, leaked: Bools) -> tuple[Bools, SpeedGap]:
     answers, seconds = work.sheet.answers, times(work)
     is_rapid = seconds < model.rapid_below[answers.items]
     guesses = (is_rapid & answers.right).sum(axis=1) < RAPID_RIGHT_IF_KNOWN * is_rapid.sum(axis=1)
-    guessed = is_rapid & guesses[:, None]
+    guessed = (seconds < SLOWEST_GUESS * model.rapid_below[answers.items]) & guesses[:, None]
     return guessed, speed_gap(np.where(guessed, np.nan, seconds), answers.items, model, leaked)
 
 
 def judge_students(evidence: Evidence) -> Frames:
     rows, settings = evidence.frames[PREKNOWLEDGE.name], evidence.settings.preknowledge
-    rows, own_spread = rows.drop(columns="own_spread").assign(n_tested=len(rows)), rows.own_spread.to_numpy()
-    if len(rows) < FEWEST_TO_CALIBRATE:
-        reason = f"{len(rows)} students could be tested, and calibration needs {FEWEST_TO_CALIBRATE}"
-        evidence.skipped["preknowledge"] = reason
-        return {PREKNOWLEDGE.name: rows.assign(note=reason)[: len(rows) * (settings.keep == "all")]}
-    p_values = _p_values(rows, own_spread)
-    is_withheld = _in_flagged_rooms(rows, evidence)
-    q = q_values(np.where(is_withheld, np.nan, p_values), len(rows))
+    n_tested, keep_all = int(rows.guarded_root.count()), settings.keep == "all"
+    published = rows.filter(PREKNOWLEDGE.names).assign(n_tested=n_tested)
+    if n_tested < FEWEST_TO_CALIBRATE:
+        too_few = f"{n_tested} students could be tested, and calibration needs {FEWEST_TO_CALIBRATE}"
+        reason = evidence.skipped["preknowledge"] = too_few if len(rows) < FEWEST_TO_CALIBRATE else ONLY_AT_THE_END
+        return {PREKNOWLEDGE.name: published.assign(note=reason)[: len(rows) * keep_all]}
+    p_values = _p_values(rows)
+    q = q_values(np.where(_in_flagged_rooms(rows, evidence), np.nan, p_values), n_tested)
     is_flagged = q <= settings.false_discovery_rate
-    judged = rows.assign(
+    judged = published.assign(
         p_value=p_values,
         q_value=q,
-        flagged=pd.arrays.BooleanArray(is_flagged, is_withheld),
-        note=np.array([None, "the room is flagged, so the answers may not be the child's own"], object)[
-            is_withheld * 1
-        ],
+        flagged=pd.arrays.BooleanArray(is_flagged, np.isnan(q)),
+        note=np.array([None, IN_FLAGGED_ROOM, ONLY_AT_THE_END], object)[1 * np.isnan(q) + np.isnan(p_values)],
     )
     observed = (p_values[:, None] < CHECKED_LEVELS).sum(axis=0)
     return {
-        PREKNOWLEDGE.name: judged[is_flagged | (p_values < NOTABLE_P) | (settings.keep == "all")],
-        CALIBRATION.name: with_check(evidence, "preknowledge", CHECKED_LEVELS, len(rows), observed),
+        PREKNOWLEDGE.name: judged[is_flagged | (p_values < NOTABLE_P) | keep_all],
+        CALIBRATION.name: with_check(evidence, "preknowledge", CHECKED_LEVELS, n_tested, observed),
     }
 
 
-def _p_values(rows: pd.DataFrame, own_spread: Floats) -> Floats:
-    """An erratic student's speed says less, and speed says nothing for one who got most of those items wrong."""
-    times_z = on_empirical_null(rows.times_root.to_numpy() / np.maximum(own_spread, 1))
-    mostly_wrong = (rows.compromised_right < RIGHT_IF_KNOWN * rows.n_compromised).to_numpy()
-    times_z = np.where(mostly_wrong, np.minimum(times_z, 0), times_z)
-    return joint_tail(on_empirical_null(rows.answers_root.to_numpy()), times_z)
+def _p_values(rows: pd.DataFrame) -> Floats:
+    """An erratic student's speed says less, and speed says nothing on an item or two, or on items mostly wrong."""
+    times_z = on_empirical_null((rows.times_root / np.maximum(rows.own_spread, 1)).to_numpy())
+    says_nothing = (rows.compromised_right < RIGHT_IF_KNOWN * rows.n_compromised) | (
+        rows.n_compromised < FEWEST_FOR_SPEED
+    )
+    times_z = np.where(says_nothing, np.minimum(times_z, 0), times_z)
+    return joint_tail(on_empirical_null(rows.guarded_root.to_numpy()), times_z)
 
 
 def _in_flagged_rooms(rows: pd.DataFrame, evidence: Evidence) -> Bools:

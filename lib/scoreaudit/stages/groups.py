@@ -1,4 +1,4 @@
-"""`classroom_findings` to `school_findings`, `district_findings` and `teacher_findings`; `classrooms` to `participation`."""
+"""`classroom_findings` to the findings for schools, districts and teachers, and `classrooms` to `participation`."""
 
 from pyspark.sql import functions as F
 

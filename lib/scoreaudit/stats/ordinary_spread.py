@@ -8,6 +8,7 @@ from scipy.special import chdtr, stdtr
 from scoreaudit.stats.arrays import Floats
 
 FEWEST_GROUPS = 20
+GROUPS_PER_DEGREE = 4  # a trimmed variance is far less certain than a plain one
 # Groups further out than this many standard deviations are left out of each round. The narrow start finds the bulk.
 TRIMMING = (np.inf, 2.0, 1.5, 1.5, 2.0, 2.5, 2.5, 3.0, 3.0, 3.0)
 
@@ -49,7 +50,7 @@ def against_ordinary(
         excess, weight = (values - expected) ** 2 / shrinkage - least, kept * variance.min() / variance
         variance = least + terms @ nnls(terms * weight[:, None], excess * weight)[0]
     z = (values - expected) / np.sqrt(variance)
-    degrees = min(tail_degrees, len(values) / (1 + terms.shape[1]))
+    degrees = min(tail_degrees, len(values) / GROUPS_PER_DEGREE)
     results[:, known] = expected, np.sqrt(variance), z, stdtr(degrees, -z)
     return Ordinary(*results)
 

@@ -1,9 +1,11 @@
 """One p-value from how much better, and how much faster, a student did on the items that leaked."""
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri, stdtr
 
 from scoreaudit.stats.arrays import Floats
+
+TAIL_DEGREES = 40  # real students tire, hurry and skip topics, so the far tail is heavier than the normal one
 
 
 def joint_tail(answers_root: Floats, times_root: Floats) -> Floats:
@@ -24,4 +26,5 @@ def on_empirical_null(roots: Floats) -> Floats:
     if np.isnan(roots).all():
         return roots
     median, quartile = np.nanquantile(roots, [0.5, 0.75])
-    return (roots - max(median, 0)) / max((quartile - median) / ndtri(0.75), 1)
+    scaled = (roots - max(median, 0)) / max((quartile - median) / ndtri(0.75), 1)
+    return -np.sign(scaled) * ndtri(stdtr(TAIL_DEGREES, -np.abs(scaled)))
