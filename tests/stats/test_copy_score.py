@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
@@ -43,7 +43,7 @@ def test_agrees_with_the_ratio_written_out_across_forms(seed, monkeypatch):
     for pairs in copy_scores(answers, chances, bounds):
         for first, second, forward, backward in zip(*pairs, strict=True):
             found[first, second], found[second, first] = forward, backward
-    rooms = [range(start, stop) for start, stop in zip(bounds, bounds[1:], strict=False)]
+    rooms = [range(start, stop) for start, stop in pairwise(bounds)]
     expected = {pair: written_out(answers, chances, *pair) for room in rooms for pair in permutations(room, 2)}
     assert found == pytest.approx({pair: score for pair, score in expected.items() if score is not None}, abs=1e-4)
 

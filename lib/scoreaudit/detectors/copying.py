@@ -26,15 +26,18 @@ NOTABLE_SCORE, ALWAYS_KEPT = 5.0, 25  # the pairs stored by default: those above
 SIMILAR_SCORE, CLEAR_DIRECTION = np.log(10), np.log(1000)
 MASKED_ABOVE, TAMPERED_ABOVE = 2.0, 6.0  # tamper scores
 FEWEST_PAIRS = 1_000
+TAMPERED_NOTE = "the room shows signs of tampering, which makes answers alike"
 CHECKED_LEVELS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
 
 
-def scored_pairs(work: Work, bounds: Ints) -> Iterator[PairScores]:
+def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
     """Cells that look tampered with are left out, since the children did not choose those answers."""
     found = tampering(work)
     looks_tampered = (found.score > MASKED_ABOVE) & (found.pattern != "spread")
     touched_cells = found.cells & (looks_tampered[work.sheet.room] & (found.touched > 0.2))[:, None]
-    return copy_scores(considered_answers(work).hide(touched_cells), honest_rooms(work).chances, bounds)
+    return copy_scores(
+        considered_answers(work).hide(touched_cells).take(rows), honest_rooms(work).chances[:, rows], bounds
+    )
 
 
 def score_pairs(work: Work) -> Frames:
@@ -119,7 +122,7 @@ def _judged(pairs: pd.DataFrame, counts: Ints, tampered: pd.MultiIndex, evidence
         q_value=q,
         flagged=pd.arrays.BooleanArray(is_flagged, np.isnan(q)),
         direction=np.array(["unclear", "as_named", "reversed", None], object)[np.where(is_flagged, direction, 3)],
-        note=np.array([None, "the room shows signs of tampering, which makes answers alike"], object)[np.isnan(q) * 1],
+        note=np.array([None, TAMPERED_NOTE], object)[np.isnan(q) * 1],
         cluster=cluster,
     )
 

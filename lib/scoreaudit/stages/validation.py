@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from scoreaudit.stages.models import read_bundles
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import unpack_sheet, use_one_core, which_test
+from scoreaudit.stages.workers import unpack_sheet, which_test, worker_task
 from scoreaudit.validation.trials import COUNTED_BY, count_alarms
 from scoreaudit.warehouse.tables.validation import VALIDATION
 
@@ -21,8 +21,8 @@ def write_validation(scope: Scope, rooms_per_scenario: int) -> pd.DataFrame:
     quotas = {test: math.ceil(rooms_per_scenario * size / total) for test, size in scope.sizes.items()}
 
     def run_trials(rows: pd.DataFrame) -> pd.DataFrame:
-        use_one_core()
-        return count_alarms(unpack_sheet(rows), settings, quotas[which_test(rows)])
+        with worker_task():
+            return count_alarms(unpack_sheet(rows), settings, quotas[which_test(rows)])
 
     by_test = scope.by_test(read_bundles(scope)).applyInPandas(run_trials, _COUNTS)
     counts = by_test.groupBy(COUNTED_BY).agg(*(F.sum(name).alias(name) for name in ("n_rooms", "n_alarms"))).toPandas()

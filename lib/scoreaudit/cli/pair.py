@@ -1,0 +1,95 @@
+"""`scoreaudit pair`."""
+
+import math
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scoreaudit.cli import app
+from scoreaudit.cli.options import WarehousePath
+from scoreaudit.cli.scopes import scope_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNUSUAL_P = 0.001  # for one pair that was named before anybody saw its answers
+
+INDICES = {
+    "s2_p": ("S2", "shared wrong answers, and shared right ones that are rare"),
+    "s1_p": ("S1", "shared wrong answers, against students with as many wrong"),
+    "k_p": ("K", "the same, as a share of the source's wrong answers"),
+    "k1_p": ("K1", "K, smoothed by a line"),
+    "k2_p": ("K2", "K, smoothed by a curve"),
+    "omega_p": ("omega", "all matches, against the copier's ability"),
+    "conditional_gbt_p": ("GBT, conditional", "omega's question, with an exact tail"),
+    "gbt_p": ("GBT", "all matches, against both abilities"),
+    "m4_p": ("M4", "right and wrong matches, counted apart"),
+}
+
+
+@app.command()
+def pair(
+    warehouse: WarehousePath,
+    year: Annotated[int, typer.Option(help="The test's year.")],
+    grade: Annotated[int, typer.Option(help="The test's grade; kindergarten is 0.")],
+    subject: Annotated[str, typer.Option(help="The test's subject.")],
+    copier: Annotated[str, typer.Option(help="The id of the student said to have copied.")],
+    source: Annotated[str, typer.Option(help="The id of the student said to have been copied from.")],
+) -> None:
+    """Every copying index, explained, for one named pair."""
+    from scoreaudit.stages.named_pair import examine_pair
+    from scoreaudit.warehouse.opening import open_warehouse
+
+    scope = scope_of(open_warehouse(warehouse), year, grade, subject)
+    print("\n".join(explained(examine_pair(scope, (copier.strip(), source.strip())))))
+
+
+def explained(rows: "pd.DataFrame") -> Iterator[str]:
+    """rows: the pair as named, then the other way round."""
+    named, other_way = rows.itertuples()
+    yield textwrap.fill(
+        f"Both answered {named.items_compared} items and gave the same answer to {named.matches}; about "
+        f"{named.expected_matches:.1f} would be expected. Of those, {named.wrong_matches} are the same wrong answer; "
+        f"about {_figure(named.expected_wrong_matches, '.1f')} would be expected.",
+        110,
+    )
+    yield "\nEach p-value is the chance of so much agreement between students who worked alone."
+    yield f"{'':18}{'as named':>10}{'reversed':>10}"
+    for column, (name, meaning) in INDICES.items():
+        yield f"{name:18}{_figure(getattr(named, column)):>10}{_figure(getattr(other_way, column)):>10}   {meaning}"
+    yield f"{'omega (z)':18}{_figure(named.omega, '.2f'):>10}{_figure(other_way.omega, '.2f'):>10}   in standard deviations"
+    yield (
+        f"{'copy score':18}{named.copy_score:>10.1f}{other_way.copy_score:>10.1f}   "
+        "log of how much likelier the answers are with copying than without"
+    )
+    yield f"{'calibrated p':18}{_figure(named.p_value):>10}{'':10}   the one to rely on: it alone allows for shared teaching\n"
+    yield from (textwrap.fill(sentence, 110) for sentence in _reading(named, other_way))
+
+
+def _reading(named: Any, other_way: Any) -> Iterator[str]:
+    from scoreaudit.detectors.copying import CLEAR_DIRECTION
+
+    if named.note:
+        yield f"This pair cannot be judged: {named.note}."
+    elif math.isnan(named.p_value):
+        yield "This pair cannot be judged: the test has too few pairs to calibrate."
+    elif named.p_value >= UNUSUAL_P:
+        yield "The answers are no more alike than honest classmates' sometimes are. A little copying would not show."
+    else:
+        yield (
+            "If the two were named before anybody saw their answers, this much agreement is unusual. If they were picked "
+            "out for their answers, it counts only if the run flagged them among all the pairs that it tested: it "
+            f"{'did' if named.flagged else 'did not'}."
+        )
+        lead = named.copy_score - other_way.copy_score
+        if abs(lead) <= CLEAR_DIRECTION:
+            yield "The answers do not show who copied from whom, or whether both used another source."
+        else:
+            yield f"The answers fit the {'copier' if lead > 0 else 'source'} as named having copied far better than the reverse."
+    yield "Similar answers are a reason to look, not a finding of guilt."
+
+
+def _figure(value: float, style: str = ".2g") -> str:
+    return "-" if math.isnan(value) else format(value, style)

@@ -1,0 +1,144 @@
+"""Catch and false-alarm rates of the tampering and copying scores: the figures of docs/accuracy.md."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tests import real_data
+from tests.in_memory import analyse, analyse_sheet, sheets_of
+
+from scoreaudit.settings import load_settings
+from scoreaudit.simulate.frames import simulate_state
+from scoreaudit.simulate.planting import SCENARIOS
+from scoreaudit.simulate.state import State
+from scoreaudit.warehouse.schema import ROOM, TEST
+
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+DEFAULTS = load_settings()
+WIDE = {"schools": 250, "years": 5, "grades": (3, 4, 5, 6, 7)}
+
+
+def is_full(test):
+    return 2022 < test.year < 2026 and 3 < test.grade < 7
+
+
+def with_truth(tables, state):
+    measures = tables["classroom_measures"][[*TEST, *ROOM, "paper_flag"]]
+    truth = state.truth_rooms[[*TEST, *ROOM, "scenario", "cheating"]]
+    return tables["classroom_findings"].merge(truth).merge(measures, how="left")
+
+
+def against_the_paper(rooms):
+    """On the rooms that both judge, with our cut-off set to give the paper's rule's false-alarm rate."""
+    rooms = rooms.dropna(subset=["paper_flag", "p_value"]).astype({"paper_flag": bool})
+    honest = rooms[rooms.scenario == "honest"]
+    rooms["ours"] = rooms.tamper_score > honest.tamper_score.quantile(1 - honest.paper_flag.mean())
+    table = rooms.groupby("scenario").agg(rooms=("ours", "size"), paper=("paper_flag", "mean"), ours=("ours", "mean"))
+    mean = table.loc[list(SCENARIOS)].mean()
+    print(table.loc[[*SCENARIOS, "good_teacher", "honest"]].round(4).to_string())
+    print(f"mean: paper {mean.paper:.1%}, ours {mean.ours:.1%}, {mean.ours / mean.paper:.2f} times")
+
+
+def flags(rooms):
+    flagged = rooms.status == "flagged"
+    print(
+        f"{rooms.cheating.mean():.1%} of {len(rooms):,} rooms cheat; {flagged[rooms.cheating].mean():.1%} of them flagged; "
+        f"{1 - rooms.cheating[flagged].mean():.1%} of flags false; "
+        f"{flagged[rooms.scenario == 'good_teacher'].sum()} of {(rooms.scenario == 'good_teacher').sum()} good teachers"
+    )
+
+
+def false_alarms(tables):
+    rooms = tables["classroom_findings"].dropna(subset="p_value")
+    pairs, n_tests = tables["copying_pairs"].query("flagged == True"), rooms.groupby(TEST).ngroups
+    most = pairs.groupby(TEST).size().to_numpy().max(initial=0) // 2
+    print(
+        f"{(rooms.status == 'flagged').sum()} of {len(rooms):,} rooms flagged; {len(pairs) // 2} pairs in {n_tests} tests, "
+        f"at most {most} in one; p < 0.01 for {(rooms.p_value < 0.01).mean():.2%}"
+    )
+    for trait in ("n_students", "achievement"):
+        fifth = np.ceil(rooms.groupby(TEST)[trait].rank(method="first", pct=True) * 5)
+        rates = (rooms.p_value < 0.01).groupby(fifth).mean()
+        print(
+            f"  by {trait}: {' '.join(f'{rate:.2%}' for rate in rates)}; ratio {rates.max() / max(rates.min(), 1e-9):.2f}"
+        )
+
+
+def tampering(seed):
+    for effects in (1, 2):
+        state = simulate_state(State(seed=seed + effects, room_effects=effects, misconceptions=effects, **WIDE))
+        sheets = [sheet for test, sheet in sheets_of(state.responses, state.keys).items() if is_full(test)]
+        for title, unknown in [("with next year", "^$"), ("without next year", "^next:"), ("one test alone", ":")]:
+            print(f"\nRoom effects x {effects}, {title}")
+            results = []
+            for sheet in sheets:
+                known = sheet.students.drop(columns=sheet.students.filter(regex=unknown).columns)
+                results.append(analyse_sheet(type(sheet)(sheet.test, known, sheet.forms), DEFAULTS))
+            tables = {name: pd.concat([each[name] for each in results]) for name in results[0]}
+            if unknown == ":":
+                flags(tables["classroom_findings"].merge(state.truth_rooms[[*TEST, *ROOM, "scenario", "cheating"]]))
+                continue
+            flags(with_truth(tables, state))
+            if effects == 1:
+                against_the_paper(with_truth(tables, state))
+
+
+def honest_states(seed):
+    for effects in (1, 2):
+        print(f"\nHonest state, room effects x {effects}")
+        state = simulate_state(
+            State(seed=seed + 2 + effects, room_effects=effects, misconceptions=effects, **WIDE).honest()
+        )
+        false_alarms(analyse(state.responses, state.keys, DEFAULTS))
+
+
+def real_strangers(seed):
+    for name, shuffles in [("enem", 20), ("credential", 100)] if SHARED.is_dir() else []:
+        print(f"\n{name}, shuffled into rooms {shuffles} times")
+        responses, keys = getattr(real_data, name)(SHARED)
+        responses = responses[~responses.flagged] if name == "credential" else responses
+        settings = load_settings(overrides=["detectors=tampering,copying"])
+        runs = [analyse(real_data.in_random_rooms(responses, seed + each), keys, settings) for each in range(shuffles)]
+        false_alarms(
+            {
+                table: pd.concat(
+                    [run[table].assign(grade=number) for number, run in enumerate(runs) if len(run[table])]
+                )
+                for table in ("classroom_findings", "copying_pairs")
+            }
+        )
+
+
+def copying(seed):
+    state = simulate_state(State(seed=seed + 5, schools=150, cheating_share=0, copier_share=0.02))
+    settings = load_settings(overrides=["detectors=copying", "copying.keep=all"])
+    pairs = analyse(state.responses, state.keys, settings, lambda test: test[:2] == (2023, 4))["copying_pairs"]
+    truth = state.truth_copiers[[*TEST, "copier_id", "source_id"]]
+    copied = pairs.merge(truth)
+    copiers = pd.MultiIndex.from_frame(truth[[*TEST, "copier_id"]])
+    honest = pairs[
+        ~np.any(
+            [pd.MultiIndex.from_frame(pairs[[*TEST, role]]).isin(copiers) for role in ("copier_id", "source_id")],
+            axis=0,
+        )
+    ]
+    print(f"\n{len(copied)} copiers, at one false alarm in 10,000 of {len(honest):,} honest ordered pairs")
+    caught = {"copy_score": (copied.copy_score > honest.copy_score.quantile(1 - 1e-4)).mean()}
+    for index in ("omega_p", "s2_p", "gbt_p", "m4_p"):
+        caught[index] = (copied[index] < honest[index].quantile(1e-4)).mean()
+    for index, rate in caught.items():
+        print(f"  {index}: {rate:.1%}; copy_score catches {caught['copy_score'] / rate:.2f} times as many")
+    n_false = honest.flagged.eq(True).sum() // 2
+    print(f"  flagged by default: {copied.flagged.eq(True).mean():.1%} of copiers, and {n_false} honest pairs")
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (tampering, honest_states, real_strangers, copying)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=7000)
+    parser.add_argument("--only", choices=studies)
+    arguments = parser.parse_args()
+    for name, study in studies.items():
+        if arguments.only in (None, name):
+            study(arguments.seed)
