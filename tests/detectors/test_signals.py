@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.in_memory import analyse
+from tests.in_memory import analyse, sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
 from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
+from scoreaudit.validation.trials import count_alarms
 from scoreaudit.warehouse.schema import ROOM
 
 DETECTORS = "tampering,changes,person_fit,preknowledge,timing"
@@ -159,3 +160,14 @@ def test_too_few_students_are_not_judged(made):
     tables = run(made, made.responses[:100], **KEEP_ALL)
     assert tables["preknowledge"].flagged.isna().all()
     assert tables["preknowledge"].note.str.contains("calibration needs").sum() == 100
+
+
+def test_validate_plants_what_each_detector_looks_for(made):
+    sheet = sheets_of(made.responses[:4000], made.items)[2022, 4, "math"]
+    counts = count_alarms(sheet, Settings(detectors=DETECTORS), rooms_per_scenario=6)
+    overall = counts[counts.breakdown == "all"].set_index(["rule", "condition"])
+    rate = overall.n_alarms / overall.n_rooms
+    assert rate["preknowledge", "preknowledge"] > 0.6 > rate["preknowledge", "as_delivered"]
+    assert rate["timing effort<0.9", "rapid_guessing"] > 0.8 > rate["timing effort<0.9", "as_delivered"]
+    assert rate["changes p<0.01", "any_6_for_50"] > 0.8 > 0.3 > rate["changes p<0.01", "good_teacher"]
+    assert rate["person_fit 1 in 1,000", "shuffled"] < 0.1

@@ -53,7 +53,8 @@ def _fit_gains(work: Work) -> GainModel:
 
 
 def _fit_cut(work: Work) -> CutScore:
-    (year, grade, subject), settings = work.sheet.test, work.settings.gains
+    test, settings = work.sheet.test, work.settings.gains
+    year, grade, subject = test.year, test.grade, test.subject
     names = [
         name for name in (f"{subject}:{grade}:{year}", f"{subject}:{grade}", subject) if name in settings.cut_scores
     ]

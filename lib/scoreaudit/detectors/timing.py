@@ -100,7 +100,7 @@ def _notable_pairs(work: Work, residuals: Floats) -> Iterator[tuple[Floats, int]
         found = fast_matches(answers, chances, residuals, first, second)
         screened = np.flatnonzero(found.z > SCREENING_Z)
         p_values = np.exp(found.log_tail(screened))
-        columns = np.array([*(column[screened] for column in (first, second, *found[:4])), p_values])
+        columns = np.array([*(column[screened] for column in (first, second, *found[:4])), p_values], float)
         yield columns[:, p_values < NOTABLE_PAIR_P], int(np.isfinite(found.z).sum())
 
 

@@ -14,16 +14,16 @@ class StudentTableSettings(Section):
 
 
 class ChangesSettings(StudentTableSettings):
-    standard_errors: FiniteFloat = Field(4, gt=0)
+    standard_errors: FiniteFloat = Field(default=4, gt=0)
     """Where the states' rule, which sets no status, draws its line."""
 
 
 class GainsSettings(Section):
-    min_students: int = Field(5, ge=2)
+    min_students: int = Field(default=5, ge=2)
     """A group with fewer students gets no p-value."""
     cut_scores: dict[str, FiniteFloat] = Field(default_factory=dict)
     """The lowest passing scale score (or number right), by `subject`, `subject:grade` or `subject:grade:year`."""
-    cut_band: float = Field(0.25, gt=0, le=1)
+    cut_band: float = Field(default=0.25, gt=0, le=1)
     """How near to the cut a score counts as near, in standard deviations of the test's scores."""
 
     @field_validator("cut_scores")
@@ -46,7 +46,7 @@ class PreknowledgeSettings(StudentTableSettings):
 class TimingSettings(StudentTableSettings):
     rapid_share: Share = 0.1
     """An answer is rapid if it took less than this share of the item's mean time."""
-    rapid_seconds: FiniteFloat | None = Field(None, gt=0)
+    rapid_seconds: FiniteFloat | None = Field(default=None, gt=0)
     """One threshold for all items, in place of `rapid_share`."""
 
 

@@ -121,10 +121,10 @@ def _means(counts: Counts, groups: Ints, weights: Floats) -> Floats:
 
 def _log_prior(rate_sd: float, lean_sd: float) -> Floats:
     """Of each node. The effects are t distributed, and centred so that they multiply the means by about 1."""
-    logs = sum(
+    distances = sum(
         np.log1p((nodes / sd + sd / 2) ** 2 / TAIL_DEGREES) for nodes, sd in ((RATES, rate_sd), (LEANS, lean_sd))
     )
-    logs = -(TAIL_DEGREES + 1) / 2 * logs
+    logs = -(TAIL_DEGREES + 1) / 2 * np.asarray(distances)
     return logs - logsumexp(logs)
 
 

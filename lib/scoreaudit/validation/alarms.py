@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.base import Frames
+from scoreaudit.detectors.timing import NOTABLE_EFFORT
 from scoreaudit.stats.paper_measures import paper_ranks
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
@@ -28,6 +30,12 @@ ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
     "changes, states' rule": ("change_rooms", lambda rows: rows.state_rule_flag),
     "gains p<0.01": ("gain_rooms", lambda rows: _above_zero(0.01 - rows.p_value)),
 }
+# These tables, named for their detectors, hold only the students worth a look: a room with no row has no alarm.
+STUDENT_ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
+    "person_fit 1 in 1,000": ("person_fit", lambda rows: np.fmin(rows.lz_star_share, rows.change_share) < 0.001),
+    "preknowledge": ("preknowledge", lambda rows: rows.flagged.fillna(False)),
+    "timing effort<0.9": ("timing", lambda rows: rows.effort < NOTABLE_EFFORT),
+}
 
 
 def alarms(results: Frames) -> pd.DataFrame:
@@ -37,4 +45,9 @@ def alarms(results: Frames) -> pd.DataFrame:
         for rule, (table, is_alarm) in ALARMS.items()
         if len(results.get(table, ()))
     ]
+    rooms, coverage = results["classrooms"].query("n_answered > 0")[ROOM], results["coverage"].set_index("detector")
+    for rule, (table, is_alarm) in STUDENT_ALARMS.items():
+        if coverage.analysed[table]:
+            students = results[table][ROOM].assign(alarm=is_alarm(results[table]).astype(float))
+            found += [rooms.assign(rule=rule, alarm=0.0), students.assign(rule=rule)]
     return pd.concat(found).dropna(subset="alarm").groupby(["rule", *ROOM], as_index=False).alarm.max()

@@ -1,4 +1,4 @@
-"""Sheets made from a real one: its students dealt into artificial rooms, or copies of its rooms with something planted."""
+"""Sheets made from a real one: its students in artificial rooms, or copies of its rooms with something planted."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.simulate.planting import PLANTINGS, SCENARIOS
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_means
+from scoreaudit.validation.one_student import ONE_STUDENT, plant_in_student
 from scoreaudit.warehouse.schema import ROOM, TEXT
 
-PLANTED = [*SCENARIOS, "good_teacher", "copier"]
+PLANTED = [*SCENARIOS, "good_teacher", "copier", *ONE_STUDENT]
 LASTING_SHARE = 0.5  # of a good teacher's gain, next year
 _PLACEMENT = [*ROOM, "district_id", "teacher_id", "school", "room"]
 
@@ -28,9 +29,14 @@ def planted(sheet: Sheet, rooms: Ints, scenarios: list[str], rng: Generator) -> 
     copy = sheet.take(np.concatenate([np.arange(*sheet.room_bounds[room : room + 2]) for room in rooms]))
     number = np.repeat(np.arange(len(rooms)), sizes)
     key, letters = _key_letters(copy), copy.letters.copy()
-    for room, scenario in enumerate(scenarios):
+    seconds = copy.students.seconds.tolist()
+    for room, name in enumerate(scenarios):
         rows = np.flatnonzero((number == room) & copy.answered)
-        letters[rows] = PLANTINGS[scenario](letters[rows], key[rows], rng)
+        if name in ONE_STUDENT:
+            student = rng.choice(rows)
+            letters[student], seconds[student] = plant_in_student(copy, student, key[student], name, rng)
+        else:
+            letters[rows] = PLANTINGS[name](letters[rows], key[rows], rng)
     is_changed, scenario = letters != copy.letters, np.array(scenarios)[number]
     is_tampered, students = np.isin(scenario, list(SCENARIOS)), copy.students
     right = copy.forms.answers(letters, copy.form).right
@@ -43,6 +49,7 @@ def planted(sheet: Sheet, rooms: Ints, scenarios: list[str], rng: Generator) -> 
         # A teacher erases; a child who knows or copies the answer marks it the first time.
         "first_answers": _rewritten(copy, students.first_answers, letters, is_changed & ~is_tampered[:, None]),
         "wrong_to_right": students.wrong_to_right + (right & is_changed).sum(axis=1) * is_tampered,
+        "seconds": pd.array(seconds, students.seconds.dtype),
         "score": students.score + gain,
     }
     if (next_score := f"next:{sheet.test.subject}") in students:
