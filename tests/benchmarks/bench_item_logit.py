@@ -42,9 +42,7 @@ def main():
                 ].sum()
                 for fit, item in zip(fits, chosen.T, strict=True)
             )
-            print(
-                f"{solver}: {theirs:.1f} s, log likelihood {log_likelihood:,.1f}; scoreaudit is {theirs / ours:.0f} times as fast"
-            )
+            print(f"{solver}: {theirs:.1f} s, log likelihood {log_likelihood:,.1f}; {theirs / ours:.0f} times as long")
 
 
 if __name__ == "__main__":

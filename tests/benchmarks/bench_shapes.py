@@ -53,7 +53,8 @@ def main():
             analyse_sheet(sheet.take(slice(None)))
             seconds = time.process_time() - start
         print(
-            f"{name:42}{len(sheet):7,} students {seconds:6.2f} s {seconds / len(sheet) * 1e6:7.0f} us each {peak / 2**20:6.0f} MB",
+            f"{name:42}{len(sheet):7,} students {seconds:6.2f} s "
+            f"{seconds / len(sheet) * 1e6:7.0f} us each {peak / 2**20:6.0f} MB",
             flush=True,
         )
 

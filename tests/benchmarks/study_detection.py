@@ -43,7 +43,8 @@ def against_the_paper(rooms):
 def flags(rooms):
     flagged = rooms.status == "flagged"
     print(
-        f"{rooms.cheating.mean():.1%} of {len(rooms):,} rooms cheat; {flagged[rooms.cheating].mean():.1%} of them flagged; "
+        f"{rooms.cheating.mean():.1%} of {len(rooms):,} rooms cheat; "
+        f"{flagged[rooms.cheating].mean():.1%} of them flagged; "
         f"{1 - rooms.cheating[flagged].mean():.1%} of flags false; "
         f"{flagged[rooms.scenario == 'good_teacher'].sum()} of {(rooms.scenario == 'good_teacher').sum()} good teachers"
     )
@@ -54,14 +55,16 @@ def false_alarms(tables):
     pairs, n_tests = tables["copying_pairs"].query("flagged == True"), rooms.groupby(TEST).ngroups
     most = pairs.groupby(TEST).size().to_numpy().max(initial=0) // 2
     print(
-        f"{(rooms.status == 'flagged').sum()} of {len(rooms):,} rooms flagged; {len(pairs) // 2} pairs in {n_tests} tests, "
+        f"{(rooms.status == 'flagged').sum()} of {len(rooms):,} rooms flagged; "
+        f"{len(pairs) // 2} pairs in {n_tests} tests, "
         f"at most {most} in one; p < 0.01 for {(rooms.p_value < 0.01).mean():.2%}"
     )
     for trait in ("n_students", "achievement"):
         fifth = np.ceil(rooms.groupby(TEST)[trait].rank(method="first", pct=True) * 5)
         rates = (rooms.p_value < 0.01).groupby(fifth).mean()
         print(
-            f"  by {trait}: {' '.join(f'{rate:.2%}' for rate in rates)}; ratio {rates.max() / max(rates.min(), 1e-9):.2f}"
+            f"  by {trait}: {' '.join(f'{rate:.2%}' for rate in rates)}; "
+            f"ratio {rates.max() / max(rates.min(), 1e-9):.2f}"
         )
 
 

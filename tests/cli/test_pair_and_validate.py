@@ -53,7 +53,7 @@ def test_strangers_are_explained_and_no_id_is_printed(capsys, warehouse, state, 
     [
         ({"p_value": 0.2}, "no more alike"),
         ({"p_value": 1e-9, "copy_score": [20, 19]}, "do not show who"),
-        ({"p_value": 1e-9, "copy_score": [5, 19]}, "fit the source"),
+        ({"p_value": 1e-9, "copy_score": [5, 19]}, "named as the source"),
         ({"p_value": 1e-9, "note": "tampering"}, "cannot be judged"),
         ({}, "too few pairs"),
     ],

@@ -11,6 +11,10 @@ from scoreaudit.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 
+def turned(mark, by):
+    return mark if mark == "." else "ABCD"[("ABCD".index(mark) + by) % 4]
+
+
 def chicago_among_simulated(shared):
     """The two rooms join a simulated grade 6, whose letters are turned so that its key is Chicago's.
 
@@ -24,10 +28,9 @@ def chicago_among_simulated(shared):
     )
     turn = np.array(list(map(ord, key))) - list(map(ord, state.keys.set_index(TEST).key[2023, 6, "reading"]))
     responses["answers"] = [
-        "".join(mark if mark == "." else "ABCD"[(ord(mark) - 65 + by) % 4] for mark, by in zip(answers, turn, strict=True))
-        if grade == 6 else None
+        "".join(map(turned, answers, turn)) if grade == 6 else None
         for grade, answers in zip(responses.grade, responses.answers, strict=True)
-    ]  # fmt: skip
+    ]
     years = []
     for grade, column in [(5, "score_prev"), (6, "score"), (7, "score_next")]:
         # Grade equivalents go onto the simulated scale by the typical room's mean and spread, in a low-scoring school.

@@ -56,15 +56,12 @@ def explained(rows: "pd.DataFrame") -> Iterator[str]:
         110,
     )
     yield "\nEach p-value is the chance of so much agreement between students who worked alone."
-    yield f"{'':18}{'as named':>10}{'reversed':>10}"
+    yield _line("", "as named", "reversed", "")
     for column, (name, meaning) in INDICES.items():
-        yield f"{name:18}{_figure(getattr(named, column)):>10}{_figure(getattr(other_way, column)):>10}   {meaning}"
-    yield f"{'omega (z)':18}{_figure(named.omega, '.2f'):>10}{_figure(other_way.omega, '.2f'):>10}   in standard deviations"
-    yield (
-        f"{'copy score':18}{named.copy_score:>10.1f}{other_way.copy_score:>10.1f}   "
-        "log of how much likelier the answers are with copying than without"
-    )
-    yield f"{'calibrated p':18}{_figure(named.p_value):>10}{'':10}   the one to rely on: it alone allows for shared teaching\n"
+        yield _line(name, *map(_figure, rows[column]), meaning)
+    yield _line("omega (z)", *(_figure(z, ".2f") for z in rows.omega), "in standard deviations")
+    yield _line("copy score", *(f"{score:.1f}" for score in rows.copy_score), "log of the likelihood ratio for copying")
+    yield _line("calibrated p", _figure(named.p_value), "", "the one to rely on: it alone allows for shared teaching\n")
     yield from (textwrap.fill(sentence, 110) for sentence in _reading(named, other_way))
 
 
@@ -79,16 +76,21 @@ def _reading(named: Any, other_way: Any) -> Iterator[str]:
         yield "The answers are no more alike than honest classmates' sometimes are. A little copying would not show."
     else:
         yield (
-            "If the two were named before anybody saw their answers, this much agreement is unusual. If they were picked "
-            "out for their answers, it counts only if the run flagged them among all the pairs that it tested: it "
-            f"{'did' if named.flagged else 'did not'}."
+            "If the two were named before anybody saw their answers, this much agreement is unusual. If they were "
+            "picked out for their answers, it counts only if the run flagged them among all the pairs tested: "
+            f"it {'did' if named.flagged else 'did not'}."
         )
         lead = named.copy_score - other_way.copy_score
         if abs(lead) <= CLEAR_DIRECTION:
             yield "The answers do not show who copied from whom, or whether both used another source."
         else:
-            yield f"The answers fit the {'copier' if lead > 0 else 'source'} as named having copied far better than the reverse."
+            who = "copier" if lead > 0 else "source"
+            yield f"Copying by the student named as the {who} fits the answers far better than the reverse."
     yield "Similar answers are a reason to look, not a finding of guilt."
+
+
+def _line(name: str, *cells: str) -> str:
+    return "{:18}{:>10}{:>10}   {}".format(name, *cells)
 
 
 def _figure(value: float, style: str = ".2g") -> str:
