@@ -46,7 +46,7 @@ DEFAULTS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",  # several calls to the JVM for every column
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.stats.collect": "false",
-    "spark.databricks.delta.allFilesInCrc.verificationMode.forceOnNonUTC.enabled": "false",
+    "spark.databricks.delta.allFilesInCrc.enabled": "false",  # costs a job for each commit, and saves none
 }
 
 
@@ -85,6 +85,7 @@ def _local_properties() -> dict[str, str]:
         "spark.driver.memory": os.environ.get("SCOREAUDIT_MEMORY", f"{min(max(spare_gigabytes // 3, 2), 31)}g"),
         "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.ui.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
         "spark.sql.artifact.isolation.enabled": "false",  # or generated code is compiled again for each query
         "spark.sql.shuffle.partitions": str(2 * cores),
         **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),

@@ -70,6 +70,9 @@ def erase(student_ids: str | Sequence[str], warehouse: Place, spark: SparkSessio
     with running(opened.spark, opened.root, "erase") as this:
         with this.stage("ingest"):
             this.note_inputs(ingest.erase(this.warehouse, _texts(student_ids), this.id))
+        this.summary.notes.append(
+            f"{this.summary.rows_erased:,} rows were erased. Input files, seals, reports and backups are untouched."
+        )
         return analyse(this)
 
 

@@ -39,8 +39,9 @@ def statements(warehouse: Warehouse, database: str) -> list[str]:
     def literal(text: str) -> str:
         return "'" + re.sub(r"['\\{]", lambda mark: f"\\u{ord(mark[0]):04x}", text) + "'"
 
-    return [f"CREATE SCHEMA IF NOT EXISTS {_quoted(database)}"] + [
-        f"CREATE TABLE IF NOT EXISTS {_quoted(database)}.{table.name} USING DELTA LOCATION {literal(warehouse.path(table))}"
+    schema = _quoted(database)
+    return [f"CREATE SCHEMA IF NOT EXISTS {schema}"] + [
+        f"CREATE TABLE IF NOT EXISTS {schema}.{table.name} USING DELTA LOCATION {literal(warehouse.path(table))}"
         for table in stored_tables(warehouse)
     ]
 

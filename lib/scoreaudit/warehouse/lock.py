@@ -94,4 +94,7 @@ class Lock:
 
 def _has_died(name: str) -> bool:
     machine, _, process = name.partition("~")[2].rpartition("~")
-    return machine == this_machine() and not psutil.pid_exists(int(process))
+    try:
+        return machine == this_machine() and psutil.Process(int(process)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

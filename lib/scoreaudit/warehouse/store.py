@@ -132,5 +132,6 @@ class Warehouse:
 
     def _save(self, table: Table, rows: DataFrame, **options: str) -> None:
         self.before_write()
-        writer = rows.to(stored_schema(table)).write.format("delta").mode("overwrite").options(**options)
+        mode = "overwrite" if self.exists(table) else "errorifexists"  # overwriting nothing still costs a job
+        writer = rows.to(stored_schema(table)).write.format("delta").mode(mode).options(**options)
         (writer.partitionBy(TEST) if table.partitioned else writer).save(self.path(table))

@@ -1,0 +1,106 @@
+"""Small deliveries of files, and checks of a warehouse, for the tests of whole runs."""
+
+import itertools
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from deltalake import DeltaTable
+
+import scoreaudit
+from scoreaudit.simulate.frames import simulate_state
+from scoreaudit.simulate.state import State
+from scoreaudit.warehouse.comparing import differences
+from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables import all_tables
+
+ROOT = Path(__file__).resolve().parents[1]
+OF_THE_RUNS_THEMSELVES = ("runs", "finding_changes", "finding_history", "erased_students")
+_CLOCK = itertools.count(1_700_000_000, 60)
+
+
+class Killed(BaseException):
+    """Stops a run as a kill would: no handler of errors sees it."""
+
+
+@cache
+def small_state():
+    return simulate_state(
+        State(seed=5, schools=16, years=3, grades=(3, 4), subjects=("math",), items=30, cheating_share=0.1)
+    )
+
+
+class Inbox:
+    """A folder of CSV files, one for each year and half of the schools."""
+
+    def __init__(self, folder):
+        self.folder, rows = Path(folder), small_state().responses
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.keys = self.folder / "keys.csv"
+        small_state().keys.to_csv(self.keys, index=False)
+        half = np.where(pd.factorize(rows.school_id, sort=True)[0] % 4, "east", "west")
+        self.rows = {f"{year}_{side}": part for (year, side), part in rows.groupby([rows.year, half])}
+
+    def deliver(self, name, rows=None):
+        path = self.folder / f"{name}.csv"
+        (self.rows[name] if rows is None else rows).to_csv(path, index=False)
+        os.utime(path, (moment := next(_CLOCK), moment))
+        return path
+
+    def deliver_all(self):
+        return [self.deliver(name) for name in self.rows]
+
+
+def corrected(rows, rng):
+    """Some students dropped, and some answers changed."""
+    rows = rows[rng.random(len(rows)) > 0.05]
+    return rows.assign(answers=rows.answers.where(rng.random(len(rows)) > 0.2, rows.answers.str[::-1]))
+
+
+def table(root, name):
+    """Read by delta-rs, not by the code under test."""
+    return DeltaTable(f"{root}/{name}").to_pandas()
+
+
+def versions(root):
+    return {
+        log.parent.name: DeltaTable(log.parent).version()
+        for log in Path(root).glob("*/_delta_log")
+        if any(log.glob("*.json"))
+    }
+
+
+def assert_same_tables(spark, first, second):
+    tables = [found for name, found in all_tables().items() if name not in OF_THE_RUNS_THEMSELVES]
+    assert len(table(first, "classroom_findings")) > 0
+    assert differences(Warehouse(spark, first), Warehouse(spark, second), tables, tolerance=1e-9) == []
+
+
+def assert_history_adds_up(root):
+    """Replaying `finding_history` gives the rooms that are flagged now."""
+    room = ["year", "grade", "subject", "school_id", "classroom_id"]
+    history = table(root, "finding_history").query("kind == 'room'").sort_values("run_number")
+    standing = history.drop_duplicates(room, keep="last").query("change != 'withdrawn'")
+    flagged = table(root, "classroom_findings").query("status == 'flagged'")
+    assert set(standing[room].itertuples(index=False)) == set(flagged[room].itertuples(index=False))
+
+
+def run_until_write(monkeypatch, stop_at, *arguments, **options):
+    """Run, but die at the first write of a table for which `stop_at(name)` is true. Says whether it died."""
+    save, dead = Warehouse._save, []
+
+    def save_or_die(self, written, *rest, **named):
+        if dead or stop_at(written.name):
+            dead.append(written.name)
+            raise Killed
+        save(self, written, *rest, **named)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Warehouse, "_save", save_or_die)
+        try:
+            scoreaudit.run(*arguments, **options)
+        except Killed:
+            return True
+    return False

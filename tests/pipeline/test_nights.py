@@ -1,0 +1,110 @@
+"""Later nights, each on a copy of the shared warehouse."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from tests.deliveries import assert_history_adds_up, run_until_write, table, versions
+from tests.in_memory import analyse
+
+import scoreaudit
+from scoreaudit.cli import explain
+from scoreaudit.errors import InputError
+from scoreaudit.stages import models
+from scoreaudit.warehouse.packing import unpack_rows
+from scoreaudit.warehouse.runs import finished_run
+from scoreaudit.warehouse.schema import ROOM, TEST
+
+
+def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehouse_copy, state, tmp_path, monkeypatch):
+    root, rows = warehouse_copy.root, state.responses.copy()
+    before = table(root, "classroom_findings")
+    worst = before.query("year == 2023 and grade == 4").nsmallest(1, "p_value")
+    assert worst.status.item() == "flagged"
+    in_room = (rows[TEST + ROOM] == worst[TEST + ROOM].iloc[0]).all(axis=1)
+    donors = rows[~in_room & (rows.year == 2023) & (rows.grade == 4)].sample(in_room.sum(), random_state=0)
+    sheet = [name for name in ("answers", "first_answers", "seconds", "scale_score") if name in rows]
+    rows.loc[in_room, sheet] = donors[sheet].set_axis(rows.index[in_room])
+    next_year = rows.query("year == 2024 and grade == 3").head(100).assign(year=2025)
+    late = pd.concat(
+        [rows[in_room], next_year.assign(answers=None, first_answers=None, seconds=None, scale_score=np.arange(100.0))]
+    )
+    late.to_parquet(tmp_path / "late.parquet")
+    os.utime(tmp_path / "late.parquet", (2**32, 2**32))
+
+    assert run_until_write(monkeypatch, "histories".__eq__, tmp_path / "late.parquet", None, root)
+    assert list(table(root, "runs").sort_values("number").status) == ["finished", "running"]
+    with pytest.raises(InputError, match="has not finished"):
+        finished_run(warehouse_copy)
+    summary = scoreaudit.run([], None, root)
+
+    assert list(table(root, "runs").sort_values("number").status) == ["finished", "interrupted", "finished"]
+    after = table(root, "classroom_findings")
+    redone = after[after.run_id == summary.run_id]
+    assert set(zip(redone.year, redone.grade, strict=True)) == {(2022, 3), (2023, 4), (2024, 5), (2025, 3)}
+    expected = analyse(rows, state.items, tests=lambda test: test[:2] == (2024, 5))["classroom_findings"]
+    found = after.query("year == 2024 and grade == 5").sort_values(ROOM)
+    np.testing.assert_allclose(found.tamper_score, expected.sort_values(ROOM).tamper_score, rtol=1e-4, atol=1e-4)
+    changes = table(root, "finding_changes").query("kind == 'room'")
+    assert changes.merge(worst[TEST + ROOM]).change.item() == "withdrawn"
+    assert_history_adds_up(root)
+    assert list(table(root, "analysed_tests").query("provisional").year) == [2025]
+    assert any("2025 grade 3 math is provisional" in warning for warning in summary.findings.warnings)
+
+
+def places_that_hold(text, root):
+    """Every file is opened, whether or not a version of a table still lists it."""
+
+    def holds(value):
+        if isinstance(value, bytes) and value.startswith(b"\xff\xff\xff\xff"):
+            return text in str(unpack_rows(value).to_pydict())
+        return text in str(value)
+
+    found = set()
+    for path in filter(Path.is_file, Path(root).rglob("*")):
+        if path.suffix == ".parquet":
+            columns = [
+                column for column in pq.ParquetFile(path).read().columns if not pa.types.is_floating(column.type)
+            ]
+            cells = (cell for column in columns for cell in column.to_pylist())
+        else:
+            cells = [path.read_bytes()]
+        if any(map(holds, cells)):
+            found.add(path.relative_to(root).parts[0])
+    return found
+
+
+def test_an_erased_student_is_in_no_file(warehouse_copy):
+    root = warehouse_copy.root
+    student = table(root, "finding_history").other_student_id.dropna().iloc[0]
+    assert {"responses", "sheets", "bundle_scores", "copying_pairs", "finding_history"} <= places_that_hold(
+        student, root
+    )
+    summary = scoreaudit.erase(student, root)
+    assert summary.rows_erased > 0
+    assert places_that_hold(student, root) == set()
+    assert len(table(root, "responses")) == summary.rows_read - summary.rows_erased
+    assert not table(root, "runs").erasure_pending.any()
+
+
+def test_a_failed_task_is_recorded_and_quotes_no_student(warehouse_copy, state, monkeypatch):
+    def fail(sheet, settings):
+        raise KeyError(f"{list(sheet.students.student_id)} {list(sheet.students.answers)}")
+
+    monkeypatch.setattr(models, "fit_models", fail)
+    monkeypatch.delenv("SCOREAUDIT_DEBUG", raising=False)
+    before = versions(warehouse_copy.root)
+    with pytest.raises(Exception, match="KeyError") as caught:
+        scoreaudit.run([], None, warehouse_copy.root, scoreaudit.Settings(seed=1))
+    status, message = explain(caught.value)
+    assert status == 1
+    assert "KeyError" in message
+    assert "in fit_test" in message
+    said = f"{caught.value} {message}"
+    assert not any(value in said for value in (*state.responses.student_id, *state.responses.answers))
+    assert table(warehouse_copy.root, "runs").sort_values("number").status.iloc[-1] == "failed"
+    assert versions(warehouse_copy.root)["classroom_findings"] == before["classroom_findings"]
