@@ -1,8 +1,12 @@
 """The report's `Source` without Spark, on simulated responses."""
 
+import copy
+
 import pandas as pd
 from tests.in_memory import analyse, sheets_of
 
+from scoreaudit.detectors.groups import ROOM_FACTS, group_findings
+from scoreaudit.detectors.participation import participation
 from scoreaudit.detectors.steps import fit_models
 from scoreaudit.report.evidence import gather_evidence
 from scoreaudit.report.source import ROOM_KEY, RoomId
@@ -21,14 +25,27 @@ class InMemorySource:
         self.asked_for = {}
 
     def put(self, name, rows):
-        self.tables[name] = all_tables()[name].conform(pd.DataFrame(rows)).to_pandas()
+        rows = pd.DataFrame(rows)
+        conformed = all_tables()[name].conform(rows.drop(columns="run_id", errors="ignore")).to_pandas()
+        self.tables[name] = conformed.assign(**rows.filter(["run_id"]).reset_index(drop=True))
 
-    def with_prevalence(self):
+    def with_summaries(self):
         measures = self.tables["classroom_measures"][[*ROOM_KEY, "answers_rank", "score_rank", "mode"]]
         rooms = self.tables["classroom_findings"].merge(measures, on=ROOM_KEY, how="left")
         self.put("prevalence", prevalence(rooms, self.settings))
         self.put("prevalence_curve", prevalence_curve(rooms))
+        for table, rows in group_findings(self.tables["classroom_findings"][ROOM_FACTS], self.settings).items():
+            self.put(table.name, rows)
+        self.put("participation", participation(self.tables["classrooms"], self.settings.gains.min_students))
         return self
+
+    def changed(self, **tables):
+        """A copy with other rows in these tables."""
+        other = copy.copy(self)
+        other.tables = dict(self.tables)
+        for name, rows in tables.items():
+            other.put(name, rows)
+        return other
 
     def read(self, names, rooms=None):
         tables = {name: self.tables[name].assign(run_id=self.tables[name].get("run_id", "run-1")) for name in names}
@@ -37,7 +54,9 @@ class InMemorySource:
         return {name: rows[pd.MultiIndex.from_frame(rows[ROOM_KEY]).isin(set(rooms))] for name, rows in tables.items()}
 
     def flagged(self, names):
-        return {name: rows[rows.flagged.eq(True)] for name, rows in self.read(names).items()}
+        return {
+            name: rows[rows.get("flagged", rows.get("paper_flag")).eq(True)] for name, rows in self.read(names).items()
+        }
 
     def evidence(self, wanted):
         self.asked_for, found = wanted, {}

@@ -45,7 +45,7 @@ def _cluster(rows: list[Row], contents: Contents, pseudonyms: Pseudonyms) -> Clu
         for room, (student, _) in zip(rooms, members, strict=True)
     ]
     place = {member: number for number, member in enumerate(members)}
-    pairs = [
+    pairs: list[Row] = [
         row | {"rows": (place[copier], place[source])}
         for (copier, source), row in ways.items()
         if row["direction"] == "as_named" or (row["direction"] == "unclear" and place[copier] < place[source])

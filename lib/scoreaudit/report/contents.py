@@ -1,6 +1,5 @@
 """Decide which pages a report has, and fetch what they need."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +19,7 @@ WHOLE_TABLES = (
     *("prevalence", "prevalence_curve", "gain_schools", "participation"),
     *("school_findings", "district_findings", "teacher_findings"),
 )
-FLAGGED_STUDENT_TABLES = ("copying_pairs", "preknowledge")
+FLAGGED_ROW_TABLES = ("copying_pairs", "preknowledge", "classroom_measures")
 SHOWN_ROOM_TABLES = (
     *("classrooms", "classroom_measures", "tampering_students", "topic_checks", "retest_rooms"),
     *("change_rooms", "change_students", "gain_rooms", "person_fit", "timing", "timing_pairs"),
@@ -76,9 +75,25 @@ def gather_contents(source: Source, district: str | None = None, requested: Sequ
     if district is not None:
         rooms = district_rooms(rooms, district)
     shown = room_ids(rooms[(rooms.status == "flagged") | choose_rooms(rooms, requested)])
-    tables |= source.read(SHOWN_ROOM_TABLES, shown)
     # In a first run every flag is new, which the list of findings says already.
     tables |= source.read(["finding_changes"], [] if is_first(runs) else None)
+    return _with_details(source, tables, runs, rooms, shown, district)
+
+
+def gather_room(source: Source, room: RoomId) -> Contents:
+    """One room and its flagged pairs, for a notebook."""
+    tables, runs = read_summary(source)
+    rooms, pairs = tables["classroom_findings"], tables["copying_pairs"]
+    if room not in room_ids(rooms):
+        raise InputError(f"{'/'.join(map(str, room))}: there is no such room in `classroom_findings`.")
+    own = pairs.loc[(pairs[ROOM_KEY] == list(room)).all(axis=1), [*TEST, "cluster"]].drop_duplicates()
+    return _with_details(source, tables | {"copying_pairs": pairs.merge(own)}, runs, rooms, [room], None)
+
+
+def _with_details(
+    source: Source, tables: Tables, runs: dict[str, Run], rooms: pd.DataFrame, shown: list[RoomId], district: str | None
+) -> Contents:
+    tables = tables | source.read(SHOWN_ROOM_TABLES, shown)
     if district is not None:
         tables = only_district(tables, rooms, district)
     typical = typical_rooms(rooms, shown)
@@ -95,7 +110,8 @@ def gather_contents(source: Source, district: str | None = None, requested: Sequ
 
 def read_summary(source: Source) -> tuple[Tables, dict[str, Run]]:
     """All that the overview needs, in an order that does not depend on how the warehouse stores it."""
-    tables = source.read(WHOLE_TABLES) | source.flagged(FLAGGED_STUDENT_TABLES) | {"rejected": source.rejected()}
+    tables = source.read(WHOLE_TABLES) | source.flagged(FLAGGED_ROW_TABLES) | {"rejected": source.rejected()}
+    tables["paper_rule"] = tables.pop("classroom_measures")[[*ROOM_KEY, "mode"]]
     runs = read_runs(tables.pop("runs"))
     for name, rows in tables.items():
         keys = [key for key in (*ROOM_KEY, "district_id", "teacher_id", "detector", "level") if key in rows]
@@ -126,8 +142,8 @@ def choose_rooms(rooms: pd.DataFrame, requested: Sequence[str]) -> np.ndarray:
         found = np.any([each == request.strip().rstrip("/") for each in names], axis=0)
         if not found.any():
             raise InputError(
-                f"--room {request}: there is no such room. Write SCHOOL, SCHOOL/ROOM or YEAR/GRADE/SUBJECT/SCHOOL/ROOM, "
-                f"such as {names[-1].iloc[0]}."
+                f"--room {request}: there is no such room. Write SCHOOL, SCHOOL/ROOM or "
+                f"YEAR/GRADE/SUBJECT/SCHOOL/ROOM, such as {names[-1].iloc[0]}."
             )
         chosen |= found
     return chosen
@@ -135,17 +151,14 @@ def choose_rooms(rooms: pd.DataFrame, requested: Sequence[str]) -> np.ndarray:
 
 def typical_rooms(rooms: pd.DataFrame, shown: Collection[RoomId]) -> dict[RoomId, RoomId]:
     """For each, the room of its test that is most like it in size and achievement, among those of middling evidence."""
-    by_test = defaultdict(list)
-    for room in shown:
-        by_test[room.test].append(room)
-    typical = {}
+    wanted, tests, typical = set(shown), {room.test for room in shown}, {}
     for test, rows in rooms[rooms.p_value.notna()].groupby(TEST):
-        if test not in by_test:
+        if test not in tests:
             continue
         ids, is_clear = room_ids(rows), (rows.status == "clear").to_numpy()
         traits = np.column_stack([2 * np.log(rows.n_students), rows.achievement.fillna(0)])
         not_middling = 10 * np.abs(rows.p_value - rows.p_value.clip(*TYPICAL_P)).to_numpy()
-        for number in np.flatnonzero([room in by_test[test] for room in ids]):
+        for number in np.flatnonzero([room in wanted for room in ids]):
             distance = np.where(is_clear, np.abs(traits - traits[number]).sum(axis=1) + not_middling, np.inf)
             distance[number] = np.inf
             if np.isfinite(distance.min()):

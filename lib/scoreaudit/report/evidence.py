@@ -58,7 +58,7 @@ class RoomEvidence:
 
     @property
     def answered(self) -> Bools:
-        return (self.options >= 0).any(axis=1)
+        return self.options.max(axis=1, initial=NOT_PRESENTED) >= 0
 
 
 def gather_evidence(

@@ -63,7 +63,7 @@ def _in_rooms(site: Site) -> Iterator[Finding]:
 
     for row in contents.rows("classroom_findings", status="flagged"):
         room = RoomId.of(row)
-        yield found("Room", room, room_path(room), PATTERN_NAMES.get(row["pattern"], row["reason"]), row["p_value"])
+        yield found("Room", room, room_path(room), PATTERN_NAMES.get(row["pattern"]) or row["reason"], row["p_value"])
     for cluster in site.clusters:
         seen = " and ".join(cluster.labels) if len(cluster.labels) == 2 else f"{len(cluster.labels)} students"
         yield found("Copying", cluster.room, cluster.path, f"{seen} alike", cluster.pairs[0]["p_value"])

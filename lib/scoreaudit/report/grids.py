@@ -1,8 +1,9 @@
 """From a room's evidence to what may be shown of it: no ids and, unless asked, nothing that tells the key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -100,12 +101,12 @@ def line_up(room: RoomEvidence) -> RoomEvidence:
         return room
     rows, positions = np.nonzero(room.items >= 0)
     columns = _item_columns(room)[room.items[rows, positions]]
-    moved = {}
+    moved: dict[str, Any] = {}
     for name, fill in EMPTY_CELL.items():
         cells = getattr(room, name)
         moved[name] = np.full((len(cells), columns.max() + 1), fill, cells.dtype)
         moved[name][rows, columns] = cells[rows, positions]
-    return RoomEvidence(**(vars(room) | moved))
+    return replace(room, **moved)
 
 
 def item_counts(room: RoomEvidence, touched: Sequence[Row] = (), form: str | None = None) -> ItemCounts | None:

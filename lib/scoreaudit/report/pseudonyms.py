@@ -61,15 +61,20 @@ class PrivateFolder:
             key = b""
         if len(key) != KEY_BYTES:
             raise InputError(
-                f"{key_file}: this is not a pseudonym key. Restore it, or delete it to give every student a new pseudonym."
+                f"{key_file}: this is not a pseudonym key. Restore it, or delete it to get new pseudonyms."
             )
         return Pseudonyms(key)
 
     def save_crosswalk(self, pseudonyms: Pseudonyms) -> None:
         rows = sorted((pseudonym, student_id) for student_id, pseudonym in pseudonyms.issued.items())
-        with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as draft:  # readable by its owner alone
-            write_csv(pd.DataFrame(rows, columns=["pseudonym", "student_id"]), Path(draft.name))
-        Path(draft.name).replace(self.crosswalk)
+        try:
+            with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as draft:  # readable by its owner alone
+                write_csv(pd.DataFrame(rows, columns=["pseudonym", "student_id"]), Path(draft.name))
+            Path(draft.name).replace(self.crosswalk)
+        except OSError as error:
+            raise InputError(
+                f"{self.crosswalk}: cannot write the crosswalk: {error.strerror}. Make its folder writable, and repeat."
+            ) from None
 
     def _make_key(self, key_file: Path) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

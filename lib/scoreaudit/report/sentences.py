@@ -9,6 +9,7 @@ from scoreaudit.report.words import DETECTOR_NAMES, count, listed, one_in, sente
 
 UNUSUAL_BELOW = 0.01
 UNUSUAL_SHARE = 0.001  # of students; a room of 25 holds a 1-in-100 student too often to remark on
+_NO_GAIN = "too few students have a score from the year before"
 _RARELY = f"(as only 1 in {1 / UNUSUAL_SHARE:,.0f} do)"
 
 
@@ -27,8 +28,8 @@ def room_results(contents: Contents, room: RoomId) -> list[Result]:
     results = []
     for detector, name in DETECTOR_NAMES.items():
         try:
-            if detector != "tampering":  # its reason is the room's own
-                require_coverage(contents, room, detector)
+            if detector not in ("tampering", "gains"):  # these look at the room's own row first
+                _require_coverage(contents, room, detector)
             results.append(Result(name, *_DESCRIBE[detector](contents, room)))
         except NotAnalysed as reason:
             results.append(not_analysed(name, str(reason)))
@@ -46,7 +47,7 @@ def not_analysed(check: str, reason: str) -> Result:
     return Result(check, "not_analysed", sentence(f"not analysed, because {reason}"))
 
 
-def require_coverage(contents: Contents, room: RoomId, detector: str) -> None:
+def _require_coverage(contents: Contents, room: RoomId, detector: str) -> None:
     coverage = contents.row("coverage", **room.test._asdict(), detector=detector)
     if coverage is None or not coverage["analysed"]:
         raise NotAnalysed(coverage["reason"] if coverage else "the run did not include this check")
@@ -57,12 +58,13 @@ def group_result(check: str, finding: Row | None, missing: str) -> Result:
     if finding is None or finding["status"] == "not_analysed":
         return not_analysed(check, finding["reason"] if finding else missing)
     years = " to ".join(map(str, sorted({finding["first_year"], finding["last_year"]})))
-    words = (
-        f"Of {count(finding['n_analysed'], 'room')} analysed in {years}, {finding['n_unusual']:,} had somewhat "
-        f"unusual answers, where {finding['expected_unusual']:,.0f} would be usual. "
-    )
+    rooms = f"{count(finding['n_analysed'], 'room')} analysed in {years}"
     if finding["status"] == "clear":
-        return Result(check, "clear", words + "No pattern across the rooms is flagged.")
+        return Result(check, "clear", f"No pattern is flagged across the {rooms}, beyond any room's own flag.")
+    words = (
+        f"Of {rooms}, {finding['n_unusual']:,} had somewhat unusual answers, where {finding['expected_unusual']:,.1f} "
+        "would be usual. "
+    )
     when = f", most of all in {finding['strongest_year']:.0f}" if finding["strongest_year"] else ""
     words += f"The evidence is spread across rooms{when}: by chance, {one_in(finding['p_value'])} would show so much."
     return Result(check, "flagged", words)
@@ -83,11 +85,13 @@ def gain_words(gain: Row) -> tuple[str, str]:
         parts.append(words + " after such a year" + _how_rare(gain["fall_back_p"], "fall back so far") + ".")
     if gain["bunching_p"] is not None:
         parts.append(
-            f"Of {count(gain['n_near_cut'], 'student')} near the cut score, {gain['n_just_above']:.0f} reached it, where "
-            f"{gain['expected_just_above']:.0f} would be usual{_how_rare(gain['bunching_p'], 'have so many')}."
+            f"Of {count(gain['n_near_cut'], 'student')} near the cut score, {gain['n_just_above']:.0f} reached it, "
+            f"where {gain['expected_just_above']:.0f} would be usual{_how_rare(gain['bunching_p'], 'have so many')}."
         )
     if not parts:
-        raise NotAnalysed("too few students have a score from the year before")
+        raise NotAnalysed(_NO_GAIN)
+    if gain["p_value"] is None:
+        parts.append(sentence(f"the gain itself was not analysed, because {_NO_GAIN}"))
     return _status(gain["p_value"], gain["fall_back_p"], gain["bunching_p"]), " ".join(parts)
 
 
@@ -167,7 +171,11 @@ def _paper(contents: Contents, room: RoomId) -> tuple[str, str]:
 
 
 def _gains(contents: Contents, room: RoomId) -> tuple[str, str]:
-    return gain_words(_own_row(contents, "gain_rooms", room, "too few students have a score from the year before"))
+    try:
+        return gain_words(_own_row(contents, "gain_rooms", room, _NO_GAIN))
+    except NotAnalysed:
+        _require_coverage(contents, room, "gains")
+        raise
 
 
 def _copying(contents: Contents, room: RoomId) -> tuple[str, str]:
@@ -192,7 +200,7 @@ def _unusual_students(rows: list[Row], traits: dict[str, str]) -> list[str]:
 def _about_students(parts: list[str], nothing: str) -> tuple[str, str]:
     if not parts:
         return "ordinary", nothing
-    return "unusual", f"{sentence(listed(parts))} This has many innocent causes, and flags nobody."
+    return "noted", f"{sentence(listed(parts))} This has many innocent causes, and flags nobody."
 
 
 def _person_fit(contents: Contents, room: RoomId) -> tuple[str, str]:

@@ -37,7 +37,7 @@ class Source(Protocol):
         """Tables by name, whole or for some rooms. One that was never written is empty."""
 
     def flagged(self, names: Sequence[str]) -> Tables:
-        """The rows of these tables that are `flagged`."""
+        """The rows of these tables that are `flagged` or, in `classroom_measures`, have the `paper_flag`."""
 
     def evidence(self, wanted: Wanted) -> dict[RoomId, RoomEvidence]:
         """The answers and scores of these students."""

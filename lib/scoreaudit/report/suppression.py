@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from scoreaudit.stats.arrays import Bools
 
 FEWEST_STUDENTS = 10
+ROUNDING = 1e-6
 Cell = tuple[str, object]  # a breakdown and one of its levels
 TOTAL: Cell = ("all", "")
 
@@ -16,7 +18,7 @@ def publishable(parts: pd.DataFrame, breakdowns: Sequence[str], barred: Sequence
     """The cells of one column that may be shown, where the column is given in total and by each breakdown.
 
     parts: what the column counts, as rows with `students`, `year`, `subject` and the breakdowns.
-    barred: cells to withhold whatever their size. A cell that has no parts is 0, and is not in the result.
+    barred: cells to withhold whatever their size. Any other that has no parts is 0, and is left out.
 
     A cell is *small* if it rests on fewer than FEWEST_STUDENTS students. Cells are let in from the largest down, each
     unless sums and differences of those let in would then give a small or barred cell, or a small remainder of a
@@ -24,6 +26,10 @@ def publishable(parts: pd.DataFrame, breakdowns: Sequence[str], barred: Sequence
     """
     if parts.empty:
         return set()
+    # A barred cell that is 0 is guarded like any other, or the lack of a second withheld cell would show that it is.
+    empty = [(name, level) for name, level in barred if name in parts and not parts[name].eq(level).any()]
+    largest = parts.nlargest(1, "students").assign(students=0)
+    parts = pd.concat([parts, *(largest.assign(**{name: level}) for name, level in empty)])
     parts = parts.groupby(list(dict.fromkeys([*breakdowns, "year", "subject"])), as_index=False).students.sum()
     sitting, students = parts.groupby(["year", "subject"]).ngroup().to_numpy(), parts.students.to_numpy()
 
@@ -41,11 +47,12 @@ def publishable(parts: pd.DataFrame, breakdowns: Sequence[str], barred: Sequence
     candidates = sorted(
         cells.keys() - secret, key=lambda cell: (cell != TOTAL, -students[cells[cell]].sum(), str(cell))
     )
-    span = _Span(np.array([cells[cell] for cell in [*candidates, *secret]], float), len(candidates))
+    span = _Span(np.array([cells[cell] for cell in [*candidates, *secret]]), len(candidates))
     remainders = dict.fromkeys(breakdowns, cells[TOTAL])
     for number, cell in enumerate(candidates):
         left = remainders[cell[0]] & ~cells[cell] if cell != TOTAL else cells[cell]
-        if not 0 < fewest_students(left) < FEWEST_STUDENTS and span.add_unless_revealing(number):
+        leaves_enough = not left.any() or fewest_students(left) >= FEWEST_STUDENTS
+        if leaves_enough and span.add_unless_revealing(number):
             published.add(cell)
             remainders[cell[0]] = left
     return published
@@ -55,14 +62,15 @@ class _Span:
     """What can be worked out from the published cells: the span of their rows. The last rows are the secrets."""
 
     def __init__(self, members: np.ndarray, n_candidates: int) -> None:
-        self.products = members @ members.T  # of what is left of each row, outside the span
+        rows = csr_array(members, dtype=float)
+        self.products = (rows @ rows.T).toarray()  # of what is left of each row, outside the span
         self.secrets = slice(n_candidates, None)
 
     def add_unless_revealing(self, row: int) -> bool:
         pivot = self.products[row]
-        if pivot[row] < 1e-7:  # it follows from the others already
+        if pivot[row] < ROUNDING:  # it follows from the others already
             return True
-        if (self.products.diagonal()[self.secrets] - pivot[self.secrets] ** 2 / pivot[row] < 1e-7).any():
+        if (self.products.diagonal()[self.secrets] - pivot[self.secrets] ** 2 / pivot[row] < ROUNDING).any():
             return False
         self.products = self.products - np.outer(pivot, pivot / pivot[row])
         return True

@@ -19,6 +19,7 @@ STATUS_NAMES = {
     "clear": "Not flagged",
     "not_analysed": "Not analysed",
     "unusual": "Unusual",
+    "noted": "Noted",
     "ordinary": "Ordinary",
 }
 

@@ -15,15 +15,16 @@ from scoreaudit.report.source import ROOM_KEY, RoomId, Tables, Wanted
 from scoreaudit.settings import Settings
 from scoreaudit.stages.models import read_bundles, unpack_models
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import result_rows, unpack_sheet, use_one_core, which_test
+from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
 from scoreaudit.warehouse.packing import pack_model, unpack_model
 from scoreaudit.warehouse.runs import finished_run
-from scoreaudit.warehouse.schema import BYTES, ROOM_COLUMNS, TEST, TEST_COLUMNS, TIME, Column, Table, TestId
+from scoreaudit.warehouse.schema import BYTES, ROOM, ROOM_COLUMNS, TEST, TEST_COLUMNS, TIME, Column, Table, TestId
 from scoreaudit.warehouse.store import Warehouse, side_by_side, spark_schema
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.tables.analysis import ITEM_MODELS
 from scoreaudit.warehouse.tables.inputs import LOADED_TESTS, REJECTED_ROWS, RESPONSES
 
+NEVER_SHOWN = ("block_students", "block_answers", "composition", "inputs", "summary")
 _ROOMS = Table("rooms", "test and room", (*TEST_COLUMNS, *ROOM_COLUMNS))
 _EVIDENCE = Table("evidence", "test and room", (*_ROOMS.columns, Column("evidence", BYTES, "A packed RoomEvidence.")))
 
@@ -39,12 +40,12 @@ class WarehouseSource:
         return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
 
     def flagged(self, names: Sequence[str]) -> Tables:
-        return self._collect(names, lambda rows: rows.where("flagged"))
+        return self._collect(names, lambda rows: rows.where("flagged" if "flagged" in rows.columns else "paper_flag"))
 
     def evidence(self, wanted: Wanted) -> dict[RoomId, RoomEvidence]:
         if not wanted:
             return {}
-        packed = self._packed_evidence(wanted).toPandas()
+        packed: pd.DataFrame = self._packed_evidence(wanted).toPandas()
         return {RoomId(*room): unpack_model(arrays, RoomEvidence) for *room, arrays in packed.itertuples(index=False)}
 
     def sittings(self, student_ids: Collection[str]) -> pd.DataFrame:
@@ -64,10 +65,10 @@ class WarehouseSource:
         def collect(table: Table) -> pd.DataFrame:
             if not self.warehouse.exists(table):
                 return table.arrow_schema.empty_table().to_pandas().assign(run_id="")
-            rows = narrow(self.warehouse.read(table))
+            rows = narrow(self.warehouse.read(table)).drop(*NEVER_SHOWN)
             times = [name for name, kind, _ in table.columns if kind == TIME]
             # As plain timestamps they would arrive in the session's time zone, unmarked.
-            collected = rows.withColumns({name: F.col(name).cast("long") for name in times}).toPandas()
+            collected: pd.DataFrame = rows.withColumns({name: F.col(name).cast("long") for name in times}).toPandas()
             return collected.assign(**{name: pd.to_datetime(collected[name], unit="s", utc=True) for name in times})
 
         tables = all_tables()
@@ -79,17 +80,13 @@ class WarehouseSource:
             by_test[room.test][room.school_id, room.classroom_id] = students
 
         def gather(bundle: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
-            use_one_core()
-            if bundle.empty:
-                return result_rows(_EVIDENCE, which_test(models), [])
-            test = which_test(bundle)
-            rows = [
-                {"school_id": school, "classroom_id": classroom, "evidence": pack_model(evidence)}
-                for (school, classroom), evidence in gather_evidence(
-                    unpack_sheet(bundle), unpack_models(models), by_test[test]
-                )
-            ]
-            return result_rows(_EVIDENCE, test, rows)
+            with worker_task():
+                if bundle.empty:
+                    return result_rows(_EVIDENCE, which_test(models), [])
+                test = which_test(bundle)
+                found = gather_evidence(unpack_sheet(bundle), unpack_models(models), by_test[test])
+                rows = [dict(zip(ROOM, room, strict=True), evidence=pack_model(sheets)) for room, sheets in found]
+                return result_rows(_EVIDENCE, test, rows)
 
         loaded = self.warehouse.read(LOADED_TESTS).select(*TEST, "n_students").collect()
         scope = Scope(self.warehouse, Settings(), "", {TestId(*row[:3]): row[3] for row in loaded}, sorted(by_test))

@@ -26,10 +26,11 @@ def _line(site: Site, row: Row) -> Row:
 
 def _detail(site: Site, row: Row) -> str:
     if row["change"] == "withdrawn" and row["kind"] == "room":
-        now = site.contents.row("classroom_findings", **RoomId.of(row)._asdict())
-        return f"Now {STATUS_NAMES[now['status']].lower()}." if now else "No longer on file."
+        finding = site.contents.row("classroom_findings", **RoomId.of(row)._asdict())
+        return f"Now {STATUS_NAMES[finding['status']].lower()}." if finding else "No longer on file."
     if row["change"] != "changed":
         return ""
     if row["pattern"] != row["previous_pattern"]:
         return "Another pattern now fits best." if row["kind"] == "room" else "Who likelier copied has changed."
-    return f"The share of such flags that are false went from {false_share(row['previous_q_value'])} to {false_share(row['q_value'])}."
+    before, now = false_share(row["previous_q_value"]), false_share(row["q_value"])
+    return f"The share of such flags that are expected to be false went from {before} to {now}."

@@ -12,7 +12,7 @@ from scoreaudit.report.pages.changes import flag_changes
 from scoreaudit.report.runs import is_first
 from scoreaudit.report.sentences import group_result
 from scoreaudit.report.site import Site
-from scoreaudit.report.source import ROOM_KEY, Row, Tables, records
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables, records
 from scoreaudit.report.words import DETECTOR_NAMES
 from scoreaudit.warehouse.schema import TEST
 
@@ -44,12 +44,17 @@ def overview_page(site: Site) -> str:
         pairs_judged=pairs.pairs_tested[pairs.pairs_flagged.notna()].sum() / 2,
         pairs_flagged=sum(len(cluster.pairs) for cluster in site.clusters),
         false_pairs=pairs.false_flags.sum(),
+        leaks_checked=bool(contents.rows("coverage", detector="preknowledge", analysed=True)),
+        leaks_flagged=len(tables["preknowledge"]),
+        curve_rooms=tables["prevalence_curve"].groupby("score_cutoff").n_rooms.sum().max(),
         groups={
             kind: tables[f"{kind}_findings"].status.value_counts().reindex(STATUSES, fill_value=0).to_dict()
             for kind in GROUPS
         },
         group_reasons={
-            kind: min(tables[f"{kind}_findings"].reason, default=f"no findings by {kind} are on file")
+            kind: min(tables[f"{kind}_findings"].reason, default=f"no findings by {kind} are on file").replace(
+                "its", "their"
+            )
             for kind in GROUPS
         },
         provisional=_test_names(tables["analysed_tests"][tables["analysed_tests"].provisional.eq(True)]),
@@ -57,6 +62,7 @@ def overview_page(site: Site) -> str:
         changes=flag_changes(site),
         findings=all_findings(site),
         requested=[contents.finding(room) for room in contents.shown if contents.finding(room)["status"] != "flagged"],
+        paper_rule=[(contents.finding(RoomId.of(row)), row["mode"]) for row in contents.rows("paper_rule")],
         breakdowns={
             title: _flags_by(with_pairs, name) for name, title in BREAKDOWNS.items() if rooms[name].notna().any()
         },

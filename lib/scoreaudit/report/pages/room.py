@@ -7,14 +7,15 @@ import numpy as np
 from scoreaudit.report import plots
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.evidence import RoomEvidence
-from scoreaudit.report.grids import ItemCounts, commonest_form, item_counts, room_grid, suspects
+from scoreaudit.report.grids import Grid, ItemCounts, commonest_form, item_counts, room_grid, suspects
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.sentences import UNUSUAL_BELOW, group_result, room_results
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import RoomId, Row
 from scoreaudit.report.words import count, spans
+from scoreaudit.stats.arrays import Ints
 
-ROWS_AT_FIRST = 50  # of a large room; the rest are folded away
+LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
 SIDE_BY_SIDE_UP_TO = 50  # items
 MOST_CHANGED = 10
 
@@ -72,20 +73,31 @@ def _grids(
     pseudonyms: Pseudonyms,
     letters: bool,
 ) -> dict[str, str]:
-    figures = dict.fromkeys(["grid", "rest_of_grid", "legend", "typical_grid", "typical_item_chart"], "")
+    figures = dict.fromkeys(["grid", "whole_grid", "legend", "typical_grid", "typical_item_chart"], "")
     if not sheets.answered.any():
         return figures
     grids = [room_grid(sheets, pseudonyms, touched, letters)]
-    first = len(grids[0].labels) if len(grids[0].labels) <= 2 * ROWS_AT_FIRST else ROWS_AT_FIRST
-    figures["grid"] = plots.answer_grid(grids[0], room.year, rows=slice(first))
-    figures["rest_of_grid"] = plots.answer_grid(grids[0], room.year, rows=slice(first, None))
+    figures["grid"] = plots.answer_grid(grids[0], room.year, rows=(first := _first_rows(grids[0])))
+    if len(first) < len(grids[0].labels):
+        figures["whole_grid"] = plots.answer_grid(grids[0], room.year)
     if typical and typical.answered.any():
         grids.append(room_grid(typical, pseudonyms.unrecorded(), letters=letters))
-        evenly = slice(None, None, -(-len(grids[1].labels) // max(first, ROWS_AT_FIRST)))
-        figures["typical_grid"] = plots.answer_grid(grids[1], room.year, named=False, rows=evenly)
+        figures["typical_grid"] = plots.answer_grid(grids[1], room.year, named=False, rows=_first_rows(grids[1]))
         if counts := item_counts(typical, form=commonest_form(sheets)):
             figures["typical_item_chart"] = plots.item_chart(counts)
     return figures | {"legend": plots.grid_legend(*grids)}
+
+
+def _first_rows(grid: Grid) -> Ints:
+    """An even sample of a large room, up to half of it marked sheets. Its top rows alone would all look suspect."""
+    if len(grid.labels) <= LARGE_ROOM:
+        return np.arange(len(grid.labels))
+
+    def evenly(rows: Ints, most: int) -> Ints:
+        return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+    marked = evenly(np.flatnonzero(grid.suspect), ROWS_AT_FIRST // 2)
+    return np.union1d(marked, evenly(np.flatnonzero(~grid.suspect), ROWS_AT_FIRST - len(marked)))
 
 
 def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
@@ -105,7 +117,7 @@ def _most_changed(site: Site, room: RoomId) -> list[Row]:
     if changes is None or changes["p_value"] is None or changes["p_value"] >= UNUSUAL_BELOW:
         return []
     rows = site.contents.rows("change_students", **room._asdict())
-    named = [row | {"student_id": site.pseudonyms(row["student_id"])} for row in rows]
+    named: list[Row] = [row | {"student_id": site.pseudonyms(row["student_id"])} for row in rows]
     return sorted(named, key=lambda row: (-row["wrong_to_right"], row["student_id"]))[:MOST_CHANGED]
 
 

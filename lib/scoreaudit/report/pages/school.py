@@ -39,7 +39,8 @@ def school_page(site: Site, school_id: str) -> str:
         districts=sorted({room["district_id"] for room in rooms} - {None}),
         counts=Counter(room["status"] for room in rooms),
         flagged=[room for room in rooms if room["status"] == "flagged"],
-        tests=sorted(grouped(rooms, *TEST).items(), key=lambda test: (-test[0][0], test[0])),
+        n_tests=len(grouped(rooms, *TEST)),
+        years={year: grouped(rows, "grade", "subject") for (year,), rows in grouped(rooms, "year").items()},
         reasons=Counter(room["reason"] for room in rooms if room["status"] == "not_analysed").most_common(),
         results=results,
         clusters=list(clusters.values()),
@@ -73,7 +74,7 @@ def _teacher_results(teachers: list[Row]) -> list[Result]:
         if teacher["status"] == "flagged"
     ]
     if by_status["clear"]:
-        words = f"No pattern across a teacher's rooms is flagged for {count(by_status['clear'], 'teacher')}."
+        words = f"Of {count(by_status['clear'], 'teacher')} analysed, none is flagged for a pattern across rooms."
         if by_status["not_analysed"]:
             words += f" Another {by_status['not_analysed']:,} had too few rooms to be analysed."
         results.append(Result("Other teachers" if results else "Teachers", "clear", words))

@@ -24,9 +24,9 @@ from scoreaudit.report.plots.svg import (
     svg,
     text,
 )
-from scoreaudit.stats.arrays import Bools, chunks
+from scoreaudit.stats.arrays import Bools, Ints, chunks
 
-CELL, TOP, LABELS, SCORE_COLUMN = 12, 18, 80, 28
+CELL, TOP, LABELS, SCORE_COLUMN = 12, 18, 80, 27
 MOST_ROWS, MOST_COLUMNS = 50, 70  # in one panel, which then fits a printed page
 FILLS = {
     Mark.RIGHT: BLUE,
@@ -40,7 +40,7 @@ FILLS = {
 MONO = 'font-family="ui-monospace,Menlo,Consolas,monospace" font-size="9.5"'
 
 
-def answer_grid(grid: Grid, year: int, named: bool = True, rows: slice = slice(None)) -> Figure:
+def answer_grid(grid: Grid, year: int, named: bool = True, rows: Ints | slice = slice(None)) -> Figure:
     """A room's answers, with each student's scores in `year` and the years around it. A long test wraps."""
     students = np.arange(len(grid.labels))[rows]
     return Figure.of(
@@ -171,7 +171,8 @@ def _outline(cells: Bools) -> str:
     padded = np.pad(cells, 1)
     across = (f"M{x * CELL} {y * CELL}h{n * CELL}" for y, x, n in runs((padded[1:] != padded[:-1])[:, 1:-1]))
     down = (f"M{x * CELL} {y * CELL}v{n * CELL}" for x, y, n in runs((padded[:, 1:] != padded[:, :-1])[1:-1].T))
-    return stroke("".join([*across, *down]), RED, 2, 'stroke-linecap="square" class="outline"')
+    path, square = "".join([*across, *down]), 'stroke-linecap="square"'
+    return stroke(path, PAPER, 3.6, square) + stroke(path, RED, 2.2, f'{square} class="outline"')
 
 
 def _row_labels(grid: Grid, students: np.ndarray) -> Iterator[str]:
@@ -196,6 +197,8 @@ def _scores(scores: np.ndarray, year: int, left: float) -> Iterator[str]:
     decimals = int(np.nanmax(np.abs(scores), initial=0) < 30)
     yield f'<g text-anchor="end" font-size="9" fill="{MUTED}">'
     for column, values in enumerate((scores.round(decimals) + 0.0).T.tolist()):
+        if np.isnan(values).all():
+            continue
         x = left + (column + 1) * SCORE_COLUMN
         yield f'<g fill="{INK}" font-weight="600">' if column == 1 else "<g>"
         yield f'<text x="{x}" y="-6">{year + column - 1}</text>'

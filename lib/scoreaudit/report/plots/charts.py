@@ -73,7 +73,7 @@ def score_chart(scores: Floats, year: int, suspect: Bools | None = None, typical
         groups = [("Marked sheets", scores[suspect], RED, ""), ("Their classmates", scores[~suspect], DEEP_BLUE, "")]
     if typical is not None:
         groups.append(("Typical room", typical, "#66717e", DASHED))
-    means = [(name, year_means(values), *style) for name, values, *style in groups]
+    means = [(name, year_means(values), colour, style) for name, values, colour, style in groups]
     means = [line for line in means if np.isfinite(line[1]).any()]
     if not means:
         return Figure()
@@ -87,7 +87,7 @@ def score_chart(scores: Floats, year: int, suspect: Bools | None = None, typical
         return top + height * (levels[-1] - np.asarray(values)) / (levels[-1] - levels[0])
 
     parts = [*_y_axis({y: f"{level:g}" for y, level in zip(ys(levels), levels, strict=True)}, 36, 262)]
-    for offset, (x, known) in enumerate(zip(xs, np.isfinite(scores).any(axis=0), strict=True)):
+    for offset, (x, known) in enumerate(zip(xs, np.isfinite(scores).sum(axis=0), strict=True)):
         parts.append(text(x, top + height + 16, year + offset - 1, "middle", INK))
         parts.append("" if known else text(x, top + height + 28, "not on file", "middle"))
     label_y = -np.inf
@@ -128,7 +128,7 @@ def figure_two(curve: pd.DataFrame, score_cutoff: float = 0.95) -> Figure:
     if cells.empty:
         return Figure()
     # With few rooms to a cell the dots would be all noise, so neighbouring cells are pooled.
-    pooled = next((n for n in (1, 2, 4, 5, 8) if cells.n_rooms.sum() * n / 200 >= 60), 10)
+    pooled = next((n for n in (1, 2, 4, 5, 8, 10) if cells.n_rooms.sum() * n / 200 >= 60), 20)
     weighted = cells[["answers_rank", "share_high"]].mul(cells.n_rooms, axis=0).assign(n_rooms=cells.n_rooms)
     sums = weighted.groupby((cells.cell - 1) // pooled).sum()
     rank, share = sums.answers_rank / sums.n_rooms, sums.share_high / sums.n_rooms

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 INK, MUTED, RULE, PAPER = "#1d2733", "#5b6775", "#d9dee4", "#ffffff"
 BLUE, PALE, AMBER, RED, GREY = "#7fa8cf", "#f3f5f7", "#ffd98a", "#a3271b", "#9aa5b1"
 DEEP_BLUE = "#24557f"
-FONT = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
+FONT = "'Segoe UI','Helvetica Neue',Arial,sans-serif"
 
 
 class Figure(Markup):
