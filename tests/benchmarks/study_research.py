@@ -106,7 +106,8 @@ def study(state):
 
     simulated = simulate_state(state.model_copy(update={"cheating_share": 0.035, "policy_effect": 0.04}))
     formula = parse_formula("probation | year^grade^subject + school_id")
-    rows = incentives(variables_of(simulated, run(simulated)), ["mixture", "flagged", "paper_flag"], [formula])
+    rooms = variables_of(simulated, run(simulated)).merge(simulated.truth_rooms[[*KEYS, "cheating"]])
+    rows = incentives(rooms, ["cheating", "mixture", "flagged", "paper_flag"], [formula])
     yield "Probation, planted 0.04", rows.set_index("outcome")[INTERVAL]
 
 

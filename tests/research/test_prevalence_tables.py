@@ -80,3 +80,10 @@ def test_the_topic_check_tells_one_topic_from_many():
     assert checks.shares_topic.to_dict() == {"1": True, "2": False}
     assert checks.p_value["1"] == pytest.approx(3 / 495)
     assert checks.loc["2", ["same_topic_pairs", "expected_pairs"]].tolist() == pytest.approx([1 / 6, 3 / 11])
+
+
+def test_a_state_with_no_unusual_room_still_has_an_interval():
+    rows = prevalence(some_rooms(4).assign(p_value=0.5), Settings()).query(
+        "method == 'mixture' and scope == 'per_test'"
+    )
+    assert rows[["estimate", "ci_low", "ci_high"]].values.tolist() == [[0, 0, 3 / 8000]]

@@ -120,12 +120,12 @@ def _with_intervals(method: _Method, grouping: _Grouping, sums: Floats, settings
         weights = formulas.school_weights(n_schools[level], settings.research.replicates, rng)
         replicates = np.tensordot(weights, sums[grouping.bounds[level] : grouping.bounds[level + 1]], 1)
         limits[:, level] = np.quantile(method.estimate(replicates), [0.025, 0.975], axis=0)
-    no_width = limits[0] == limits[1]
-    limits[:, no_width] = np.nan
+    # With no unusual room to resample, the rule of three says how many could have been missed.
+    margin = np.where(limits[0] == limits[1], 3 / totals[..., 0], 0)
+    limits = np.clip([limits[0] - margin, limits[1] + margin], 0 if method.name == "mixture" else -1, 1)
     notes = {
         "too few rooms have ANSWERS between the 50th and 75th percentiles": np.isnan(estimates),
         f"no interval from fewer than {settings.research.min_schools} schools": ~enough[:, None],
-        "too few unusual rooms for an interval": no_width,
     }
     answers_cutoffs, score_cutoffs = np.tile(method.cutoffs, (len(totals), 1)).T
     return pd.DataFrame(
