@@ -71,7 +71,8 @@ class Decoder:
 
     def cells(self, text: str, has_cells: bool) -> str:
         """The field with BETWEEN_ITEMS around each item, where it is not simply a character per item. Null if empty."""
-        between, text = literal(BETWEEN_ITEMS), f"upper({text})" if self.ignores_case else text
+        between, empty = literal(BETWEEN_ITEMS), is_in(f"trim({text})", NOTHING)
+        text = f"upper({text})" if self.ignores_case else text
         if has_cells:
             return f"IF({matches(text, f'^(?:[{BETWEEN_ITEMS} ]|NA|NULL)*+$')}, NULL, concat({between}, {text}, {between}))"
         if self.coding.separator:
@@ -81,7 +82,7 @@ class Decoder:
             items = f"concat({between}, regexp_replace({whole}, {literal(f'.{{{self.coding.width}}}')}, {literal('$0' + BETWEEN_ITEMS)}))"
         else:
             items = f"rtrim({text})" if self.space_is_a_mark else f"trim({text})"
-        return f"IF({is_in(f'trim({text})', {nothing.upper() for nothing in NOTHING} | set(NOTHING))}, NULL, {items})"
+        return f"IF({empty}, NULL, {items})"
 
     def characters(self, cells: str, has_cells: bool) -> str:
         """One character per item, from a column made by `cells`."""
@@ -109,17 +110,14 @@ class Decoder:
             f"coalesce({extract(cell, '^0*([0-9])([.,]0+)?$')}, {literal(UNKNOWN)})",
         )
 
-    def with_gap(self, marks: str) -> str:
-        """The string with the items put back that the record leaves out."""
-        gap = self.coding.gap
-        if gap is None:
-            return marks
-        branches = []
-        for value, positions in gap.positions.items():
-            first, count = span(positions)
-            inserted = f"overlay({marks}, {literal(self.mark_for('-') * count)}, {first}, 0)"
-            branches.append((f"gap = {literal(value)} AND length({marks}) = {gap.length}", inserted))
-        return case(branches, marks)
+    @property
+    def gap(self) -> str:
+        """SQL for the row's `gap`: the first position and the number of items that its strings may leave out."""
+        ranges = self.coding.gap.positions if self.coding.gap else {}
+        return case(
+            ((f"gap = {literal(value)}", f"array{span(text)}") for value, text in ranges.items()),
+            "CAST(NULL AS ARRAY<INT>)",
+        )
 
     @property
     def _empty_cell(self) -> str:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from scoreaudit.inputs import limits, reasons
 from scoreaudit.inputs.columns import PER_ITEM, Binding
 from scoreaudit.inputs.readers import Batch
-from scoreaudit.inputs.sql import NO_TEXT, case, extract, is_in, literal, matches, with_columns
+from scoreaudit.inputs.sql import NO_TEXT, between, case, extract, is_in, literal, matches, new_stage, with_columns
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
 
 BETWEEN_ITEMS = "\x1f"  # joins the cells of a field that has a column per item
@@ -37,7 +37,6 @@ NO_SCORE = (
 )
 YES, NO = ("1", "Y", "YES", "T", "TRUE", "X", "VOID", "VOIDED"), ("0", "N", "NO", "F", "FALSE")
 IDS = ("student_id", "school_id", "classroom_id", "district_id", "teacher_id")
-_PADDING = r"^[\h\ufeff\u200b]+|[\h\u200b]+$"
 _THOUSANDS = "-?[1-9][0-9]{0,2}(,[0-9]{3})+"
 _YEAR_FROM_GRADE = re.compile(r"\s*grade\s*\+\s*(\d{4})\s*")
 
@@ -48,9 +47,11 @@ def read_fields(batch: Batch, layout: Layout) -> DataFrame:
     present = [name for name in rows.columns if name not in ("file", "line", "cell_count")]
     parsers = _parsers(layout)
     typed = {f"_{name}": parser for name, parser in parsers.items() if name in present}
-    rows = with_columns(rows, typed)
+    rows = new_stage(with_columns(new_stage(rows), typed))
     if offset := _YEAR_FROM_GRADE.fullmatch(layout.constants.get("year", "")):
         rows = with_columns(rows, {"_year": f"_grade + {offset[1]}" if "grade" in present else "CAST(NULL AS INT)"})
+    elif "year" in present:
+        rows = with_columns(rows, {"_year": _year("_year")})
     problems = _problems(present, layout, year_given=not offset)
     rows = with_columns(rows, {"reason": case((condition, literal(reason)) for condition, reason, _ in problems)})
     # With a cell too many or too few, any field may hold a column that must not be stored, such as a name.
@@ -79,7 +80,7 @@ def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
     cells = [f"coalesce(c{place}, '')" for place in binding.columns[name]]
     if name in PER_ITEM:  # spaces may be marks
         return f"concat_ws({literal(BETWEEN_ITEMS)}, {', '.join(cells)})" if len(cells) > 1 else cells[0]
-    trimmed = [f"trim({cell})" for cell in cells]
+    trimmed = [f"trim(replace(replace({cell}, {literal(chr(0xA0))}, ' '), '\\t', ' '))" for cell in cells]
     text = trimmed[0] if len(cells) == 1 else f"concat_ws('/', {', '.join(trimmed)})"
     if not codes:
         return text
@@ -90,12 +91,12 @@ def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
 
 def _parsers(layout: Layout) -> dict[str, str]:
     return {
-        "year": _year(),
+        "year": _year_digits(),
         "grade": _grade(),
-        "subject": f"IF(length(subject) BETWEEN 1 AND {limits.SUBJECT_LENGTH}, lower({_tidy('subject')}), NULL)",
-        **{name: f"nullif({_tidy(name)}, '')" for name in (*IDS, "sex", "race", "free_lunch", "item_id")},
-        "student_id": f"IF({is_in('student_id', NOTHING)}, NULL, nullif({_tidy('student_id')}, ''))",
-        "form": f"IF({is_in('form', NOTHING)}, '', {_tidy('form')})",
+        "subject": f"IF(subject = '' OR length(subject) > {limits.SUBJECT_LENGTH}, NULL, lower(subject))",
+        **{name: f"IF({name} = '', NULL, {name})" for name in (*IDS, "sex", "race", "free_lunch", "item_id")},
+        "student_id": f"IF({is_in('student_id', NOTHING)}, NULL, student_id)",
+        "form": f"IF({is_in('form', NOTHING)}, '', form)",
         "scale_score": f"IF({_no_score(layout)}, NULL, {number('scale_score', layout.decimal)})",
         "weight": number("weight", layout.decimal or ","),
         "wrong_to_right": _whole("wrong_to_right"),
@@ -109,17 +110,23 @@ def _parsers(layout: Layout) -> dict[str, str]:
 
 def _problems(present: Collection[str], layout: Layout, year_given: bool) -> list[tuple[str, str, str | None]]:
     """The condition, reason and detail of each fault that a row can have on its own; the first that holds is reported."""
-    ids = f"concat_ws(' ', {', '.join(name for name in (*IDS, 'subject', 'form') if name in present) or NO_TEXT})"
-    rounded = f"contains({ids}, 'E+') AND {matches(ids, r'(^| )[0-9][.,][0-9]+E[+][0-9]+( |$)')}"
+    ids = [name for name in (*IDS, "subject", "form") if name in present]
+    scientific = "^[0-9][.,][0-9]+E[+][0-9]+$"
+    rounded = " OR ".join(f"(contains({name}, 'E+') AND {matches(name, scientific)})" for name in ids if name in IDS)
     no_score = f"_scale_score IS NULL AND NOT {_no_score(layout)}"
     checks = [
         ("", "cell_count IS NOT NULL", reasons.CELLS, "cell_count"),
-        ("", f"contains({ids}, {literal(chr(0xFFFD))})", reasons.ENCODING, None),
+        (
+            "",
+            " OR ".join(f"contains({name}, {literal(chr(0xFFFD))})" for name in ids) or "false",
+            reasons.ENCODING,
+            None,
+        ),
         ("year" if year_given else "-", "_year IS NULL", reasons.YEAR, _shown("year")),
         ("grade", "_grade IS NULL", reasons.GRADE, _shown("grade")),
         ("subject", "_subject IS NULL", reasons.SUBJECT, None),
         ("student_id", "_student_id IS NULL", reasons.NO_STUDENT, None),
-        ("", rounded, reasons.ROUNDED_ID, None),
+        ("", rounded or "false", reasons.ROUNDED_ID, None),
         ("voided", "_voided IS NULL", reasons.VOID_FLAG, _shown("voided")),
         ("voided", "_voided", reasons.VOIDED, None),
         (
@@ -141,48 +148,38 @@ def _shown(name: str) -> str:
     return f"IF({harmless}, concat({literal(chr(39))}, {name}, {literal(chr(39))}), NULL)"
 
 
-def _tidy(name: str) -> str:
-    """Without the no-break spaces and tabs that pasting leaves around a value."""
-    unusual = f"octet_length({name}) > length({name}) OR contains({name}, '\\t')"
-    return f"IF({unusual}, regexp_replace({name}, {literal(_PADDING)}, ''), {name})"
-
-
 def _whole(name: str) -> str:
-    return f"IF(length({name}) <= 2 AND {name} BETWEEN '0' AND '99', try_cast({name} AS INT), int({extract(name, r'^([0-9]{1,6})([.,]0*)?$')}))"
+    spelt = extract(name, "^([0-9]{1,6})([.,]0*)?$")
+    return f"try_cast(IF(octet_length({name}) <= 2 AND {between(name, '0', '99')}, {name}, {spelt}) AS INT)"
 
 
-def _year() -> str:
-    prefix = "(?i)^(?:(?:SY|FY|AY|spring)[ _-]*)?"
-    span = prefix + "([0-9]{4}|[0-9]{2}) *[-_/\u2013] *([0-9]{4}|[0-9]{2})$"
-    first, second = (f"int(nullif(regexp_extract(year, {literal(span)}, {group}), ''))" for group in (1, 2))
-    short = "(?i)^(?:SY|FY|AY|spring)[ _'-]*([0-9]{2})$"
-    joined = "(?i)^(?:SY|FY|AY)[ _-]*([0-9]{4})$"
-    pair = f"int({extract('year', joined)})"  # SY2324
+def _year_digits() -> str:
+    """The year without prefix or punctuation, as a number: 2024, 24, 2324, 202324 or 20232024."""
+    extras = literal("(?i)^(?:SY|FY|AY|spring)|[ _/'\u2013-]|[.,]0*$")
+    spelt = extract(f"regexp_replace(year, {extras}, '')", "^((?:[0-9]{2}){1,4})$")
+    return f"try_cast(IF(octet_length(year) = 4 AND {between('year', '1950', '2099')}, year, {spelt}) AS INT)"
 
-    def in_full(digits: str) -> str:
-        return f"pmod({digits} - 60, 100) + 1960"
 
+def _year(digits: str) -> str:
+    two_years = f"pmod({digits} - {digits} DIV 100, 100) = 1 AND ({digits} < 1e4 OR {digits} DIV 10000 IN (19, 20))"
     return case(
         [
-            ("length(year) = 4 AND year BETWEEN '1900' AND '2099'", "try_cast(year AS INT)"),
-            (f"pmod({second} - {first}, 100) = 1", in_full(second)),
-            (matches("year", short), in_full(f"int({extract('year', short)})")),
-            (f"pmod({pair} - {pair} DIV 100, 100) = 1", in_full(pair)),
+            (f"{digits} >= 1950 AND {digits} < 2100", digits),
+            (f"{digits} % 10000 = {digits} DIV 10000 + 1 AND {digits} DIV 1000000 IN (19, 20)", f"{digits} % 10000"),
+            (f"{digits} < 100 OR {two_years}", f"pmod({digits} - 60, 100) + 1960"),
         ],
-        f"int({extract('year', prefix + '((?:19|20)[0-9]{2})([.,]0*)?$')})",
+        "NULL",
     )
 
 
 def _grade() -> str:
     spelt = extract("grade", r"(?i)^(?:grade|gr[.]?|g)?[ _-]*0*(1[0-6]|[0-9])(?:[.,]0+|st|nd|rd|th)?(?: grade)?$")
-    return case(
-        [
-            ("length(grade) = 1 AND grade BETWEEN '0' AND '9'", "int(grade)"),
-            (is_in("upper(grade)", ["K", "KG", "KN", "0K", "KINDERGARTEN", "GRADE K"]), "0"),
-            (is_in("upper(grade)", ["PK", "PRE-K", "PREK", "-1"]), "-1"),
-        ],
-        f"int({spelt})",
-    )
+    named = [
+        (f"octet_length(grade) = 1 AND {between('grade', '0', '9')}", "grade"),
+        (is_in("upper(grade)", ["K", "KG", "KN", "0K", "KINDERGARTEN", "GRADE K"]), "'0'"),
+        (is_in("upper(grade)", ["PK", "PRE-K", "PREK", "-1"]), "'-1'"),
+    ]
+    return f"int({case(named, spelt)})"
 
 
 def _attempt() -> str:
@@ -192,7 +189,9 @@ def _attempt() -> str:
 
 def _no_score(layout: Layout) -> str:
     declared = [code.strip().upper() for code in layout.no_score] if isinstance(layout, ResponsesLayout) else []
-    return is_in("upper(coalesce(scale_score, ''))", {*NO_SCORE, *declared})
+    codes = sorted({*NO_SCORE, *declared})
+    listed = is_in("upper(coalesce(scale_score, ''))", codes)
+    return listed if declared else f"(NOT coalesce({between('scale_score', '0', '99999')}, false) AND {listed})"
 
 
 def number(name: str, decimal: str | None) -> str:
@@ -212,5 +211,5 @@ def number(name: str, decimal: str | None) -> str:
         ]
     )
     # Java would also take NaN, Infinity and 5d.
-    in_range = f"length({name}) < 5 OR NOT {matches(name, '[eE][+]?[0-9]{3}|[0-9]{99}')}"
-    return f"IF(right({name}, 1) BETWEEN '.' AND '9' AND ({in_range}), try_cast({written} AS DOUBLE), NULL)"
+    in_range = f"octet_length({name}) < 99 AND NOT contains({name}, 'e') AND NOT contains({name}, 'E')"
+    return f"IF({between(f'right({name}, 1)', '.', '9')} AND ({in_range}), try_cast({written} AS DOUBLE), NULL)"

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
 from scoreaudit.inputs.files import InputFile
-from scoreaudit.inputs.sql import small_frame
+from scoreaudit.inputs.sql import small_frame, with_columns
 
 _DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 
@@ -51,11 +51,13 @@ def measure(
     # Pinned, so that both passes cut the files alike even if executors come and go between them.
     if not spark.conf.get("spark.sql.files.minPartitionNum", None):
         spark.conf.set("spark.sql.files.minPartitionNum", str(spark.sparkContext.defaultParallelism))
+    parts = [part for file in files for part in file.parts]
+    path = "_metadata.file_path" if len(parts) > 1 else "''"
     marked = records.selectExpr(
         "*",
-        "_metadata.file_path AS part",
+        f"{path} AS part",
         "_metadata.file_block_start AS start",
-        "xxhash64(_metadata.file_path, _metadata.file_block_start) AS piece",
+        f"xxhash64({path}, _metadata.file_block_start) AS piece",
         "monotonically_increasing_id() AS ordinal",
     )
     wanted = {"first_ordinal": "min(ordinal)", "n": "count(*)", **measures}
@@ -89,8 +91,10 @@ def number(records: DataFrame, pieces: Sequence[Piece]) -> DataFrame:
     schema = "piece: long, file: string, first: long, n: long, top: long, top_in_part: long"
     known = records.join(F.broadcast(small_frame(records.sparkSession, rows, schema)), "piece", "left")
     changed = "raise_error('An input file changed while it was being read. Run again.')"
-    offset = f"IF(ordinal - first BETWEEN 0 AND n - 1, ordinal - first, {changed})"
-    return known.selectExpr("*", f"top + {offset} AS line", "top_in_part + ordinal - first AS line_in_part")
+    offset = f"IF(ordinal >= first AND ordinal < first + n, ordinal - first, {changed})"
+    return with_columns(known, {"offset": offset}).selectExpr(
+        "*", "top + offset AS line", "top_in_part + offset AS line_in_part"
+    )
 
 
 def _bare(path: str) -> str:

@@ -12,13 +12,14 @@ from pyspark.sql import functions as F
 from scoreaudit.inputs import reasons
 from scoreaudit.inputs.coding import RIGHT, UNKNOWN, decoded
 from scoreaudit.inputs.keys import Forms, Item, Keys, is_right_or_wrong
-from scoreaudit.inputs.sql import case, is_in, literal, matches, small_frame, with_columns
+from scoreaudit.inputs.sql import case, is_in, literal, matches, new_stage, small_frame, with_columns
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 USUAL_OPTIONS = 5  # where the key does not say, a later letter is taken for a code that was not declared
 COMPILED_PATTERNS = 20  # Spark compiles a pattern once only if it is a constant
 AS_READ = ("form", "answers", "first_answers", "seconds")
+HOW_TO_READ = ("coding", "filler", "gap")
 _POINTS = "#"
 
 
@@ -61,7 +62,10 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
 
     strings = ("answers", "first_answers")
     schema = "key_length: int, misfit: string, misfit_number: int, rules: string, has_points: boolean"
-    rows = join_forms(with_columns(rows, {f"_{name}": decoded(name) for name in strings}), keys, schema, about)
+    rows = join_forms(
+        with_columns(new_stage(rows), {f"_{name}": decoded(name) for name in strings}), keys, schema, about
+    )
+    rows = with_columns(rows, {f"_{name}": _with_gap(f"_{name}") for name in strings})
     if may_mark_right or any(
         item.status == "constructed" for forms in keys.values() for items in forms.values() for item in items
     ):
@@ -93,9 +97,11 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
     detail = case(
         [("reason IS NULL", "NULL"), *((f"reason = {literal(r)}", text) for r, text in details.items())], "detail"
     )
-    unchanged = " AND ".join(["coding IS NULL", "filler IS NULL", *(f"{name} <=> _{name}" for name in AS_READ)])
+    unchanged = " AND ".join(
+        [*(f"{name} IS NULL" for name in HOW_TO_READ), *(f"{name} <=> _{name}" for name in AS_READ)]
+    )
     special = {name: f"_{name}" for name in AS_READ} | {
-        "as_read": f"IF({unchanged}, NULL, struct({', '.join(AS_READ)}, coding, filler))"
+        "as_read": f"IF({unchanged}, NULL, struct({', '.join(AS_READ + HOW_TO_READ)}))"
     }
     stored = [f"{special.get(name, name)} AS {name}" for name in RESPONSES.names]
     return rows.selectExpr(*stored, "reason", f"{detail} AS detail", "was_used", "unmatched")
@@ -105,7 +111,7 @@ def as_read(stored: DataFrame) -> DataFrame:
     """Stored rows as they were before `apply_keys`, so that they can be judged again."""
     revocable = is_in("reason", reasons.REVOCABLE)
     restored = {name: f"IF(as_read IS NULL, {name}, as_read.{name})" for name in AS_READ}
-    restored |= {name: f"as_read.{name}" for name in ("coding", "filler")}
+    restored |= {name: f"as_read.{name}" for name in HOW_TO_READ}
     restored |= {name: f"IF({revocable}, NULL, {name})" for name in ("reason", "detail")}
     return with_columns(stored, restored | {"unmatched": "false"}).drop("as_read", "run_id")
 
@@ -134,7 +140,7 @@ def _rule(item: Item) -> str:
 
 
 def _by_item(name: str) -> str:
-    raw = f"substring({name}, place + 1, 1)"
+    raw = f"substring({_with_gap(name)}, place + 1, 1)"
     rule = "substring(rules, place + 1, 1)"
     mark = case(
         [
@@ -151,6 +157,11 @@ def _by_item(name: str) -> str:
     )
     each = f"array_join(transform(split(_{name}, ''), (mark, place) -> {mark}), '')"
     return f"IF(has_points OR (contains(_{name}, '{RIGHT}') AND key_form IS NOT NULL), {each}, _{name})"
+
+
+def _with_gap(marks: str) -> str:
+    lacks_them = f"gap IS NOT NULL AND length({marks}) = key_length - gap[1]"
+    return f"IF({lacks_them}, overlay({marks}, repeat('-', gap[1]), gap[0], 0), {marks})"
 
 
 def _fitted(marks: str) -> str:

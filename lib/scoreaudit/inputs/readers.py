@@ -51,6 +51,15 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
     return batches + [_from_text(files, alike, header, layout, role) for header, alike in texts.items()]
 
 
+def header_of(files: Files, file: InputFile, expected: Collection[str]) -> Sequence[str]:
+    """The column names of a file for which there is no layout yet."""
+    if file.format == "delimited":
+        return text.find_header(files, file, Layout(), expected, "input").names
+    if file.format in whole_files.FORMATS:
+        return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")]
+    return open_typed(files, [file], file.format).columns
+
+
 def format_of(file: InputFile, layout: Layout, section: str) -> str:
     if file.format in ("delta", "table"):
         return file.format

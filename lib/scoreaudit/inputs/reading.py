@@ -39,6 +39,7 @@ class Reading:
     rows: list[DataFrame] = field(default_factory=list)
     sides: list[Side] = field(default_factory=list)
     side_fingerprints: dict[str, str] = field(default_factory=dict)
+    fields: set[str] = field(default_factory=set)  # that any of the rows have
     may_mark_right: bool = False
 
 
@@ -96,6 +97,7 @@ class Reader:
             how = [self.settings.keys.model_dump(), self.marks]
         else:
             layout = self.layout_of(file.path)[0].model_dump(include=set(ResponsesLayout.model_fields))
+            has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))
             sides = [
                 [side.model_dump(exclude={"files"}), sorted(self.side_fingerprints[f.path] for f in own)]
                 for _, side, own in self.sides
@@ -105,7 +107,7 @@ class Reader:
                 list(layout["positions"]),
                 self.covariates,
                 sides,
-                self.marks if "'key'" in repr(layout) else "",
+                self.marks if has_keys else "",
             ]
         new = LoadedFile(file.path, role, fingerprint, file.modified, digest([READER_VERSION, how]))
         old = self.entries.get(file.path, new)
@@ -149,8 +151,8 @@ class Reader:
         batches = [
             batch for own in by_section.values() for batch in open_files(self.files, own, *self.layout_of(own[0].path))
         ]
-        for batch, file in ((batch, file) for batch in batches for file in batch.files):
-            self.entries[file.path] = replace(self.entries[file.path], header=tuple(batch.header))
+        for path, header in {file.path: tuple(batch.header) for batch in batches for file in batch.files}.items():
+            self.entries[path] = replace(self.entries[path], header=header)
         reading.side_fingerprints = self.side_fingerprints
         reading.sides = [side_files.read_side(self.files, found, layout, role) for role, layout, found in self.sides]
         keys = Ledger(dict(self.entries)).keys
@@ -164,6 +166,7 @@ class Reader:
             by_id = layout.item_columns == "by_id"
             for side in reading.sides:
                 rows = side_files.joined(rows, side, keys, by_id)
+            reading.fields |= {*rows.columns, *(["other_covariates"] if self.covariates else [])}
             reading.rows.append(standard(rows, self.covariates))
             reading.may_mark_right |= bool(layout.coding.right and not layout.coding.wrong)
             depends = names_its_items(batch, layout) or (by_id and self.settings.timings is not None)

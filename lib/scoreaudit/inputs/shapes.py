@@ -26,6 +26,7 @@ _OPTIONAL = ("classroom_id", "district_id", "teacher_id", "form", *STRINGS, "wro
 _TYPES = {field.name: field.dataType.simpleString() for field in spark_schema(RESPONSES) if field.name != "as_read"} | {
     **dict.fromkeys(["coding", "filler", "reason", "detail"], "string"),
     **dict.fromkeys(["was_used", "unmatched"], "boolean"),
+    "gap": "array<int>",
 }
 
 
@@ -58,14 +59,12 @@ def student_rows(batch: Batch, layout: ResponsesLayout, keys: Keys) -> DataFrame
         rows, {"form": "coalesce(form, '')" if "form" in rows.columns else "''", "coding": decoder.stored}
     )
     if layout.shape == "item":
-        return _gathered(rows, path, layout, decoder, keys)
+        return _gathered(rows.drop("gap"), path, layout, decoder, keys)
     strings = {name: has_cells(batch, name) for name in STRINGS if name in rows.columns}
     rows = with_columns(rows, {name: decoder.cells(name, cells) for name, cells in strings.items()})
     rows = with_columns(rows, {name: decoder.characters(name, cells) for name, cells in strings.items()})
     filler = decoder.filler(strings.get("answers", False), bool(layout.positions))
-    finished = {name: decoder.with_gap(name) for name in strings} | {
-        "filler": NO_TEXT if filler is None else literal(filler)
-    }
+    finished = {"gap": decoder.gap, "filler": NO_TEXT if filler is None else literal(filler)}
     rows = with_seconds(with_columns(rows, finished), batch, layout)
     return in_key_order(rows, batch, keys) if names_its_items(batch, layout) else rows
 

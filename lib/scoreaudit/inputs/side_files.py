@@ -19,6 +19,7 @@ from scoreaudit.settings.inputs import SideFile
 from scoreaudit.warehouse.schema import TEST
 
 SECOND_ROW = "another row for the student is used"
+NO_MATCH = "no such student in the responses read"
 ROSTER = Role(
     "input.roster", ("student_id",), (*TEST, "school_id", "classroom_id", "teacher_id", "district_id", "weight")
 )
@@ -60,6 +61,14 @@ def chosen(side: Side, matched_on: Sequence[str] | None = None) -> DataFrame:
         side.rows.withColumn("place", place),
         {"reason": f"coalesce(reason, IF(place > 1, {literal(SECOND_ROW)}, NULL))"},
     )
+
+
+def accounted(side: Side, responses: DataFrame) -> DataFrame:
+    """The side's rows, with a reason on each that is not used."""
+    matched_on = [name for name in ("student_id", *TEST) if name in side.rows.columns]
+    students = responses.selectExpr(*matched_on, "true AS found").distinct()
+    reason = f"coalesce(reason, IF(found IS NULL, {literal(NO_MATCH)}, NULL))"
+    return with_columns(chosen(side).join(students, matched_on, "left"), {"reason": reason})
 
 
 def joined(rows: DataFrame, side: Side, keys: Keys, by_id: bool) -> DataFrame:

@@ -22,13 +22,18 @@ def is_in(value: str, texts: Iterable[str]) -> str:
     return f"{value} IN ({listed})" if listed else "false"
 
 
+def between(value: str, first: str, last: str) -> str:
+    """Spark's own BETWEEN costs a step in the plan."""
+    return f"{value} >= {literal(first)} AND {value} <= {literal(last)}"
+
+
 def matches(value: str, pattern: str) -> str:
     return f"rlike({value}, {literal(pattern)})"
 
 
 def extract(value: str, pattern: str) -> str:
     """The pattern's first group, or null."""
-    return f"nullif(regexp_extract({value}, {literal(pattern)}, 1), '')"
+    return f"get(regexp_extract_all({value}, {literal(pattern)}, 1), 0)"
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str = NO_TEXT) -> str:
@@ -39,6 +44,14 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = NO_TEXT) -> str:
 def with_columns(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
     kept = [f"`{name}`" for name in rows.columns if name not in expressions]
     return rows.selectExpr(*kept, *(f"{expression} AS `{name}`" for name, expression in expressions.items()))
+
+
+def new_stage(rows: DataFrame) -> DataFrame:
+    """The same rows, in the same partitions, but Spark starts a new method of generated code here.
+
+    It would put all the steps in one, and the JVM only interprets a method of over 8,000 bytes, at a tenth of the speed.
+    """
+    return rows.coalesce(2**31 - 1)
 
 
 def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], schema: str) -> DataFrame:

@@ -40,8 +40,12 @@ def best_row(rows: Iterable[Sequence[str]], expected: Collection[str]) -> tuple[
     return max(counts), counts.index(max(counts))
 
 
+class NoHeader(InputError):
+    pass
+
+
 def no_header(path: str, section: str) -> InputError:
-    return InputError(
+    return NoHeader(
         f"{path}: no header with the expected column names was found in the first {TITLE_LINES} lines. Name the file's "
         f"columns in {section}.columns; for a file without a header, set {section}.header or {section}.positions."
     )

@@ -54,10 +54,8 @@ class Gap(Section):
 
     column: str
     """The column that says which items are left out."""
-    length: int = Field(gt=0)
-    """The length of the strings that leave them out."""
     positions: dict[str, Span]
-    """For each value of that column, the positions left out, such as `"6-10"`."""
+    """For each value of that column, the positions, such as `"6-10"`, that a string of just so many fewer lacks."""
 
 
 class Coding(Section):

@@ -54,20 +54,22 @@ class Delivery:
 
 def prepare(warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings) -> Delivery:
     """Read and check what is new or changed. Raises InputError, and writes nothing."""
-    before = read_ledger(warehouse)
-    return prepare_on(before, warehouse, responses, keys, settings)
+    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings)
 
 
-def prepare_on(
+def prepare_after(
     before: Ledger | None, warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings
 ) -> Delivery:
+    """With no ledger, the warehouse is not looked at."""
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
     reading = reader.read(responses, keys)
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:
-        sides = [file for side in reading.sides for file in _check_side(side, reading, settings.input.max_unusable)]
         work_out(warehouse, plan, reading)
+        sides = [
+            file for side in reading.sides for file in _check_side(side, reading, plan, settings.input.max_unusable)
+        ]
         _check(plan, reader, settings.input.max_unusable)
     except BaseException:
         plan.caches.release()
@@ -136,8 +138,9 @@ def _check(plan: Plan, reader: Reader, max_unusable: float) -> None:
     judging.refuse_huge_rooms(plan.rows, plan.groups)
 
 
-def _check_side(side: side_files.Side, reading: Reading, max_unusable: float) -> list[FileSummary]:
-    counts = side_files.chosen(side).groupBy("file", "reason").count().collect()
+def _check_side(side: side_files.Side, reading: Reading, plan: Plan, max_unusable: float) -> list[FileSummary]:
+    assert plan.rows is not None  # side files are read only together with responses
+    counts = side_files.accounted(side, plan.rows).groupBy("file", "reason").count().collect()
     summaries = []
     for path in side.paths:
         tallies = tuple(Tally(None, row.reason, row["count"]) for row in counts if row.file == path)

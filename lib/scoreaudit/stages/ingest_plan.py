@@ -14,9 +14,15 @@ from scoreaudit.inputs.keys import item_order
 from scoreaudit.inputs.ledger import Ledger, LoadedFile, Place, place_of
 from scoreaudit.inputs.marking import apply_keys, as_read
 from scoreaudit.inputs.reading import Reading
+from scoreaudit.inputs.sql import with_columns
 from scoreaudit.warehouse.store import Warehouse, among
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, REJECTED_ROWS, RESPONSES
 from scoreaudit.warehouse.versions import read_pinned
+
+OFTEN_ABSENT = (
+    *("district_id", "teacher_id", "first_answers", "wrong_to_right", "seconds", "attempt"),
+    *("sex", "race", "free_lunch", "other_covariates"),
+)
 
 
 @dataclass
@@ -33,14 +39,12 @@ class Plan:
 
 
 def read_ledger(warehouse: Warehouse) -> Ledger | None:
-    if not warehouse.exists(LOADED_FILES):
-        return None
-    return Ledger.from_rows(row.asDict(recursive=True) for row in warehouse.read(LOADED_FILES).collect())
+    return Ledger.from_rows(warehouse.records(LOADED_FILES)) if warehouse.exists(LOADED_FILES) else None
 
 
 def read_erased(warehouse: Warehouse) -> Erased:
-    rows = warehouse.read(ERASED_STUDENTS).collect() if warehouse.exists(ERASED_STUDENTS) else []
-    return Erased(rows[0].salt if rows else secrets.token_hex(16), frozenset(row.digest for row in rows))
+    rows = warehouse.records(ERASED_STUDENTS)
+    return Erased(rows[0]["salt"] if rows else secrets.token_hex(16), frozenset(row["digest"] for row in rows))
 
 
 def within(scope: Collection[Place]) -> str:
@@ -61,15 +65,17 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     plan.scope = changed | before.unfinished | set(also)
     if not plan.scope and not reading.rows:
         return
-    erased = plan.erased or read_erased(warehouse)
+    erased = plan.erased or (read_erased(warehouse) if plan.before else Erased("", frozenset()))
 
-    def judged(rows: DataFrame, may_mark_right: bool) -> DataFrame:
-        marked = apply_keys(identity.without_erased(rows, erased), after.keys, may_mark_right)
-        return plan.caches.keep(identity.with_hashes(marked))
+    def judged(rows: DataFrame, may_mark_right: bool, empty: Collection[str] = ()) -> DataFrame:
+        marked = identity.with_hashes(apply_keys(identity.without_erased(rows, erased), after.keys, may_mark_right))
+        nulls = {name: f"CAST(NULL AS {kind})" for name, kind in marked.dtypes if name in empty}
+        return with_columns(plan.caches.keep(marked.drop(*empty)), nulls)  # even an empty column takes time to cache
 
     parts, groups = [], []
     if reading.rows:
-        parts.append(judged(reduce(DataFrame.unionByName, reading.rows), reading.may_mark_right))
+        empty = set(OFTEN_ABSENT) - reading.fields
+        parts.append(judged(reduce(DataFrame.unionByName, reading.rows), reading.may_mark_right, empty))
         groups += judging.count(parts[0])
         plan.scope |= {place_of(group) for group in groups}
     held = [

@@ -14,10 +14,9 @@ from pyspark.sql import DataFrame
 from scoreaudit.inputs import ledger
 from scoreaudit.inputs.keys import item_rows
 from scoreaudit.inputs.ledger import Ledger
-from scoreaudit.inputs.sql import small_frame
 from scoreaudit.stages.ingest_plan import Plan
 from scoreaudit.warehouse.schema import Table
-from scoreaudit.warehouse.store import Warehouse, spark_schema
+from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import (
     ERASED_STUDENTS,
     ITEMS,
@@ -30,8 +29,7 @@ from scoreaudit.warehouse.tables.inputs import (
 
 def write_plan(warehouse: Warehouse, plan: Plan, run_id: str) -> None:
     def write_small(table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        schema = spark_schema(table).simpleString().removeprefix("struct<").removesuffix(">")
-        warehouse.replace(table, small_frame(warehouse.spark, rows, schema), run_id)
+        warehouse.replace(table, warehouse.from_records(table, rows), run_id)
 
     before, after = plan.before, plan.after
     new_items = before is None or bool(before.unfinished) or before.keys != after.keys

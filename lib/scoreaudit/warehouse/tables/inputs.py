@@ -12,6 +12,7 @@ AS_READ = pa.struct(
         ("seconds", pa.list_(pa.float32())),
         ("coding", TEXT),
         ("filler", TEXT),
+        ("gap", pa.list_(INT)),
     ]
 )
 
