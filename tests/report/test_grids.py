@@ -47,6 +47,14 @@ def test_forms_are_lined_up_by_item():
     assert strings(grid) == ["ADD", "ACD"] and matched[0].tolist() == [True, False, True]
 
 
+def test_suspect_items_are_found_where_forms_share_no_item():
+    room = evidence_of(["ABC", "ABC", "CBA"], {"form": ["x", "y"], "key": ["ABC", "CBA"]}, forms=["x", "x", "y"])
+    touched = [{"student_id": student, "touched_chance": 1, "positions": [2]} for student in "012"]
+    counts = item_counts(replace(room, right_chances=np.full((3, 3), 0.5)), touched)
+    assert np.flatnonzero(counts.suspect).tolist() == [1, 4] and counts.form_length == 3
+    assert counts.right.tolist() == [2, 2, 2, 1, 1, 1] == (2 * counts.expected).tolist()
+
+
 def test_right_and_wrong_alone_show_no_shared_option():
     grid = room_grid(evidence_of(["100", "100", "110"], {"key": ["111"]}), PSEUDONYMS, letters=True)
     assert strings(grid) == ["  x", " xx", " xx"] and not (grid.marks == Mark.SHARED_WRONG).any()

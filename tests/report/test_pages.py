@@ -11,9 +11,10 @@ from scoreaudit.errors import InputError
 from scoreaudit.report.build import write_report
 from scoreaudit.report.contents import gather_contents, gather_room, read_summary, room_ids
 from scoreaudit.report.names import room_path, school_path, slug
+from scoreaudit.report.public import write_public_report
 from scoreaudit.report.source import ROOM_KEY, RoomId
 from scoreaudit.report.words import DETECTOR_NAMES, one_in, spans
-from scoreaudit.settings import Settings
+from scoreaudit.settings import Settings, load_settings
 from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
 
@@ -137,6 +138,28 @@ def test_scores_only_never_reads_as_clear(source, tmp_path):
     assert "Mean scores in the year before" in page.read_text("utf-8") and "○ Not flagged" not in words_of(page)
 
 
+def test_a_warehouse_with_no_rows_gives_a_report_that_says_so(source, tmp_path):
+    empty = source.changed(**{name: [] for name in source.tables})
+    write_report(empty, tmp_path / "out", tmp_path / "private")
+    assert "nothing could be analysed" in words_of(tmp_path / "out" / "index.html")
+    assert "not analysed" in words_of(write_public_report(empty, tmp_path / "out"))
+    assert not (tmp_path / "out" / "schools.html").exists()
+
+
+def test_a_cluster_across_rooms_has_one_page(source, tmp_path):
+    rows = source.responses.query("year == 2022 and grade == 3").drop(columns=["first_answers", "seconds"])
+    ring = rows.drop_duplicates("school_id").index[:5]
+    rows.loc[ring, "school_id"] = "007"
+    rows.loc[ring, "classroom_id"] = list("abcde")
+    rows.loc[ring, "answers"] = rows.answers[ring[0]]
+    settings = load_settings(overrides=["detectors=copying", "copying.within=school"])
+    keys = source.sheets[2022, 3, "math"].forms.rows.assign(year=2022, grade=3, subject="math")
+    written = write_report(InMemorySource(rows, keys, settings), tmp_path / "out", tmp_path / "private")
+    labels = set(read_csv(written.crosswalk).set_index("student_id").pseudonym[rows.student_id[ring]])
+    (words,) = [words for words in map(words_of, (tmp_path / "out" / "pairs").iterdir()) if min(labels) in words]
+    assert all(label in words for label in labels) and "is listed in room" in words and "Further pairs" in words
+
+
 def test_long_tests_many_forms_and_rooms_of_any_size(tmp_path):
     shape = {"items": 170, "forms": 3, "several_marks": True, "not_presented": True, "cheating_share": 0}
     state = simulate_state(State(seed=2, schools=14, years=1, grades=(4,), subjects=("reading",), **shape))
@@ -150,6 +173,7 @@ def test_long_tests_many_forms_and_rooms_of_any_size(tmp_path):
         answered = rows[rows.school_id == school].answers.str.contains("[A-Z]").sum()
         assert len(set(re.findall(r"\b[A-Z]{5}-[A-Z]{5}\b", page.read_text("utf-8")))) == answered > 0.9 * size
         assert page.stat().st_size < 1_500_000 and "grouped by form" in words_of(page)
+        assert ("an even sample" in words_of(page)) == (size == 800)
 
 
 def test_names_that_differ_never_share_a_file():

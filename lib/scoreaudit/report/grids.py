@@ -51,7 +51,8 @@ class ItemCounts:
     answered: Ints
     right: Ints
     expected: Floats
-    suspect: Bools
+    suspect: Bools  # outlined for at least half of the marked sheets that had the item
+    form_length: int
 
 
 def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
@@ -124,7 +125,8 @@ def item_counts(room: RoomEvidence, touched: Sequence[Row] = (), form: str | Non
         answered=totals(counted),
         right=totals(counted & room.right),
         expected=totals(counted, room.right_chances),
-        suspect=2 * totals(outlined & (room.items >= 0)) >= max(suspect.sum(), 1),
+        suspect=2 * totals(outlined & (room.items >= 0)) >= np.maximum(totals(suspect[:, None] & (room.items >= 0)), 1),
+        form_length=len(np.trim_zeros(_form_items(room, form) >= 0, "b")),
     )
 
 
@@ -133,9 +135,13 @@ def commonest_form(room: RoomEvidence) -> str:
     return str(names[counts.argmax()])
 
 
+def _form_items(room: RoomEvidence, form: str | None) -> Ints:
+    return room.items[np.argmax(room.forms == (form if form in set(room.forms) else commonest_form(room)))]
+
+
 def _item_columns(room: RoomEvidence, form: str | None = None) -> Ints:
     """By item, its position from 0 on this form, or else the commonest. Items of other forms follow."""
-    leading = room.items[np.argmax(room.forms == (form if form in set(room.forms) else commonest_form(room)))]
+    leading = _form_items(room, form)
     columns = np.full(room.items.max() + 1, -1)
     columns[leading[leading >= 0]] = np.flatnonzero(leading >= 0)
     others = np.setdiff1d(room.items[room.items >= 0], leading)

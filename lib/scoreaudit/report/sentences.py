@@ -136,6 +136,10 @@ def _tampering(contents: Contents, room: RoomId) -> tuple[str, str]:
     if finding["status"] == "not_analysed":
         raise NotAnalysed(finding["reason"])
     odds = f"Among honest rooms of this size and achievement, {one_in(finding['p_value'])} would look this unusual."
+    if finding["status"] == "flagged" and (finding["points_gained"] or 0) >= 1:
+        odds += (
+            f" If the pattern is real, it added {count(finding['points_gained'], 'right answer')} at a low estimate."
+        )
     return finding["status"], f"{sentence(finding['reason'])} {odds}"
 
 

@@ -48,8 +48,9 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
     """The page's plots, and the facts that their captions give. A plot that the data does not allow is empty."""
     sheets = contents.evidence[room]
     typical = contents.evidence[contents.typical[room]] if room in contents.typical else None
-    is_flagged = contents.finding(room)["status"] == "flagged"
-    touched = contents.rows("tampering_students", **room._asdict()) if is_flagged else []
+    finding = contents.finding(room)
+    has_pattern = finding["status"] == "flagged" and finding["n_suspect_students"] is not None
+    touched = contents.rows("tampering_students", **room._asdict()) if has_pattern else []
     suspect, counts = suspects(sheets, touched)[0], item_counts(sheets, touched)
     return {
         "n_shown": int(sheets.answered.sum()),
@@ -104,8 +105,9 @@ def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
     if counts is None or not counts.answered[counts.suspect].any():
         return None
     answered = counts.answered[counts.suspect].sum()
+    numbers = np.flatnonzero(counts.suspect[: counts.form_length]) + 1
     return {
-        "names": ("items " if counts.suspect.sum() > 1 else "item ") + spans(np.flatnonzero(counts.suspect) + 1),
+        "names": ("items " if len(numbers) > 1 else "item ") + spans(numbers) if len(numbers) else "",
         "right": counts.right[counts.suspect].sum() / answered,
         "expected": counts.expected[counts.suspect].sum() / answered,
     }

@@ -132,7 +132,7 @@ def figure_two(curve: pd.DataFrame, score_cutoff: float = 0.95) -> Figure:
     weighted = cells[["answers_rank", "share_high"]].mul(cells.n_rooms, axis=0).assign(n_rooms=cells.n_rooms)
     sums = weighted.groupby((cells.cell - 1) // pooled).sum()
     rank, share = sums.answers_rank / sums.n_rooms, sums.share_high / sums.n_rooms
-    levels = ticks(0, max(share.max(), 0.1), 5)
+    levels = ticks(0, np.nanmax([*share, *cells.probit.astype(float), 0.1]), 5)
     left, top, width, height = 44, 24, 440, 190
 
     def ys(shares: Any) -> Floats:
