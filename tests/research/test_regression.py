@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 
 from scoreaudit.errors import InputError
 from scoreaudit.research.formulas import parse_formula
-from scoreaudit.research.incentives import add_variables, incentives
+from scoreaudit.research.incentives import add_variables, default_formulas, incentives
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +110,9 @@ def test_variables_join_on_the_ids_they_have_even_after_a_spreadsheet_dropped_ze
 def test_a_bad_variables_file_is_explained(rooms, columns, message):
     with pytest.raises(InputError, match=message):
         add_variables(rooms, pd.DataFrame(columns), "f.csv")
+
+
+def test_default_models_pass_over_names_and_empty_columns(rooms):
+    rooms = rooms.assign(prior_achievement=rooms.prior, name="School " + rooms.school_id, notes=np.nan)
+    last = default_formulas(rooms, ["name", "policy", "notes"])[-1]
+    assert ("policy", "prior_achievement") in last.terms and not {"name", "notes"} & set(last.variables)

@@ -67,7 +67,8 @@ def _open(spark: SparkSession, path: str, layout: Layout, role: Role) -> Batch:
 
 def _collect(batch: Batch, fields: DataFrame) -> pd.DataFrame:
     with reading(batch.files):
-        rows = fields.toPandas().set_index("line").sort_index()
+        rows: pd.DataFrame = fields.toPandas()
+    rows = rows.set_index("line").sort_index()
     for line, reason in rows.reason.dropna().head(1).items():
         raise InputError(f"{batch.files[0].path}: line {line}: {reason}. Correct or remove the line.")
     return rows

@@ -7,13 +7,14 @@ import pandas as pd
 from scoreaudit.errors import InputError
 from scoreaudit.research.formulas import Formula, parse_formula, require
 from scoreaudit.research.regression import regress
-from scoreaudit.research.rooms import IDS
+from scoreaudit.research.rooms import IDS, is_usable
 
 DERIVED = ["prior_achievement", "mixed_grade", "share_scored", "n_students", "I(n_students**2)", "I(n_students**3)"]
 
 
 def default_formulas(rooms: pd.DataFrame, supplied: Sequence[str]) -> list[Formula]:
     """The paper's columns 1, 2 and 4: the supplied variables; times prior achievement; within a school and year."""
+    supplied = [name for name in supplied if is_usable(rooms[name])]
     has_prior = rooms.prior_achievement.notna().any()
     terms = [*supplied, *(DERIVED if has_prior else DERIVED[1:])]
     products = [f"{name}:prior_achievement" for name in supplied if has_prior]
@@ -67,5 +68,7 @@ def with_lost_zeros(ids: pd.Series, known: pd.Series) -> pd.Series:
     """Spreadsheets drop leading zeros. An id that is not on file gets them back if just one known id fits."""
     candidates = pd.Series(known.dropna().unique(), dtype=object)
     candidates.index = pd.Index([text.lstrip("0") for text in candidates])
-    restored = ids.map(candidates[~candidates.index.duplicated(keep=False)])
+    restored = ids.map(lambda text: text.lstrip("0"), na_action="ignore").map(
+        candidates[~candidates.index.duplicated(keep=False)]
+    )
     return ids.where(ids.isin(candidates) | restored.isna(), restored)

@@ -15,7 +15,7 @@ from scoreaudit.stats.arrays import Floats, Ints, group_bounds
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 BREAKDOWNS = {"year": "year", "grade": "grade", "subject": "subject", "district": "district_id"}
-CUTOFF_PAIRS = list(product(formulas.CUTOFFS, repeat=2))
+CUTOFF_PAIRS = list(product(formulas.CUTOFFS, formulas.CUTOFFS))
 NO_ROOMS = {
     "paper": "no room has the paper's measures with both last year's and next year's scores",
     "mixture": "no room has a tampering p-value",

@@ -89,7 +89,7 @@ def _remove_effects(columns: Floats, effects: list[Ints]) -> Floats:
 
 def _collinearity(design: pd.DataFrame, within: Floats, formula: Formula) -> list[str | None]:
     """For each column, why it is left out; of collinear columns the earliest stay."""
-    triangle = np.linalg.qr(within, mode="r")  # the same angles as `within`, in few rows
+    triangle = np.asarray(np.linalg.qr(within, mode="r"))  # the same angles as `within`, in few rows
     effects = " + ".join("^".join(effect) for effect in formula.fixed_effects)
     kept: list[int] = []
     notes: list[str | None] = []

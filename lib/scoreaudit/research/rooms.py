@@ -11,13 +11,18 @@ from scoreaudit.stats.prevalence import mixture_outcome
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 IDS = [*TEST, *ROOM, "district_id", "teacher_id"]
-MOST_LEVELS_SUMMARISED = 20
+MOST_LEVELS = 20
 
 
 def variable_name(text: str) -> str:
     """`Free lunch=Y` is `free_lunch_y`."""
     name = re.sub(r"\W+", "_", text.casefold()).strip("_")
     return name if re.match(r"[^\W\d]", name) else f"_{name}"
+
+
+def is_usable(values: pd.Series) -> bool:
+    """Numbers, or a category; not an empty column, nor text such as schools' names."""
+    return values.notna().any() and (is_numeric_dtype(values) or values.nunique() <= MOST_LEVELS)
 
 
 def room_variables(
@@ -63,7 +68,7 @@ def summary_statistics(rooms: pd.DataFrame) -> pd.DataFrame:
     for name, values in rooms.drop(columns=IDS).items():
         if is_numeric_dtype(values):
             variables[name] = values
-        elif values.nunique() <= MOST_LEVELS_SUMMARISED:
+        elif is_usable(values):
             for level in sorted(values.dropna().unique()):
                 variables[f"{name}={level}"] = (values == level).astype(float).where(values.notna())
     table = pd.DataFrame(variables)

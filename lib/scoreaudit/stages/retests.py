@@ -31,7 +31,7 @@ def draw_plan(warehouse: Warehouse, budget: int, seed: int, year: int | None, fl
     year = findings.agg(F.max("year")).collect()[0][0] if year is None else year
     gains = warehouse.read(CLASSROOM_MEASURES).where(F.col("gain").isNotNull() & (F.col("year") == year))
     judged = findings.select(*KEYS, "status", "p_value", "n_students")
-    rooms = gains.select(*KEYS, "gain", "answers_rank").join(judged, KEYS, "inner").toPandas()
+    rooms: pd.DataFrame = gains.select(*KEYS, "gain", "answers_rank").join(judged, KEYS, "inner").toPandas()
     flag = flag or ("ours" if rooms.p_value.notna().any() else "paper")
     if rooms["p_value" if flag == "ours" else "answers_rank"].isna().all():
         raise InputError(
@@ -45,7 +45,7 @@ def analyse_retest(
     warehouse: Warehouse, path: str, year: int | None
 ) -> tuple[dict[Table, pd.DataFrame], dict[str, int]]:
     """A year's rows of `retest_groups` and `retest_rooms`, and what became of the file's rows."""
-    plans = warehouse.read(RETEST_PLAN).toPandas()
+    plans: pd.DataFrame = warehouse.read(RETEST_PLAN).toPandas()
     plan = plans[plans.year == (plans.year.max() if year is None else year)].sort_values(KEYS)
     if plan.empty:
         raise InputError(
