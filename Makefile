@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 DEMO := out/demo
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
-.PHONY: help setup demo test test-slow test-cluster test-install test-spark35 lint bench dist docs pins
+.PHONY: help setup demo test test-slow test-cluster test-install test-spark35 notebooks lint bench dist docs pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -36,6 +36,9 @@ test-install: dist ## Install the wheel and the git URL outside the checkout, an
 
 test-spark35: ## Run the pipeline's tests on Spark 3.5 with Delta 3.3
 	$(MAKE) test VENV=.venv-spark35 PINS=requirements/spark35.txt ARGS="tests/pipeline tests/warehouse $(ARGS)"
+
+notebooks: $(READY) ## Run the notebooks on the warehouse of `make demo`
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute notebooks/*.ipynb
 
 lint: $(READY) ## Check style, types and imports
 	$(BIN)/ruff check

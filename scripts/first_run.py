@@ -11,7 +11,7 @@ from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
 
 draft = CLASS_ARCHIVE.with_suffix(".part")
-options = " ".join([*JAVA_OPTIONS, f'"-XX:ArchiveClassesAtExit={draft}"'])
+options = " ".join([*JAVA_OPTIONS, "-XX:TieredStopAtLevel=1", f'"-XX:ArchiveClassesAtExit={draft}"'])
 spark = scoreaudit.local_spark({"spark.driver.extraJavaOptions": options})
 with tempfile.TemporaryDirectory() as temporary:
     folder, state = Path(temporary), simulate_state(State(schools=14, years=2, grades=(3, 4), subjects=("math",)))

@@ -20,7 +20,7 @@ def shared():
 def spark():
     from scoreaudit.session import local_spark
 
-    session = local_spark()
+    session = local_spark(small=True)
     yield session
     session.stop()
 

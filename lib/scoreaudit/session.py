@@ -2,13 +2,18 @@
 
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from pathlib import Path
 from typing import IO, Any
 
 import psutil
+from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
@@ -17,6 +22,7 @@ from scoreaudit import delta_jars
 from scoreaudit.errors import SetupError
 from scoreaudit.privacy import is_debugging
 
+SMALL_BYTES = 10_000_000  # some 100,000 rows of CSV, or 300,000 of Parquet
 CLASS_ARCHIVE = delta_jars.OWN_FOLDER / "classes.jsa"
 OWN_JAVA = delta_jars.OWN_FOLDER / "java"
 
@@ -29,6 +35,9 @@ JAVA_OPTIONS = (
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
+    "-XX:ReservedCodeCacheSize=256m",
+    # Hadoop starts `chmod` or `readlink` for every local file.
+    *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
 )
 
 DELTA = {
@@ -50,28 +59,57 @@ DEFAULTS = {
 }
 
 
-def get_spark() -> SparkSession:
+# For queries over a few rows, which is most of a run: these spend more on planning than they save.
+FEW_ROWS = {"spark.sql.adaptive.enabled": "false", "spark.sql.codegen.wholeStage": "false"}
+MANY_ROWS = {"spark.sql.codegen.wholeStage": "true"}
+
+
+@contextmanager
+def with_properties(spark: SparkSession, properties: Mapping[str, str]) -> Iterator[None]:
+    before = {name: spark.conf.get(name, None) for name in properties}
+    for name, value in properties.items():
+        spark.conf.set(name, value)
+    try:
+        yield
+    finally:
+        with suppress(Py4JError, OSError):  # Spark has died
+            for name, old in before.items():
+                spark.conf.unset(name) if old is None else spark.conf.set(name, old)
+
+
+def get_spark(data: Sequence[str] = ()) -> SparkSession:
+    """data: the paths of all the student rows that Spark may have to handle, if they are known."""
     if session := SparkSession.getActiveSession() or SparkSession._instantiatedSession:
         return session
-    return _submitted_spark() if "PYSPARK_GATEWAY_PORT" in os.environ else local_spark()
+    return _submitted_spark() if "PYSPARK_GATEWAY_PORT" in os.environ else local_spark(small=_is_small(data))
 
 
-def local_spark(properties: Mapping[str, str] | None = None) -> SparkSession:
-    """A Spark on all of this machine's cores, which listens on loopback only."""
+def _is_small(data: Sequence[str]) -> bool:
+    if not data or any(re.search(r"[:*?\[{]", path) for path in data):
+        return False
+    files = (file for path in data for file in (Path(path), *Path(path).rglob("*")) if file.is_file())
+    try:
+        return all(total < SMALL_BYTES for total in accumulate(file.stat().st_size for file in files))
+    except OSError:  # ingest will say what is wrong
+        return False
+
+
+def local_spark(properties: Mapping[str, str] | None = None, small: bool = False) -> SparkSession:
+    """A Spark on all of this machine's cores, on loopback only. small: quicker to warm up, but slower for each row."""
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     if OWN_JAVA.is_dir():
         os.environ["JAVA_HOME"] = str(OWN_JAVA)
-    chosen = DELTA | DEFAULTS | _quiet() | _local_properties() | dict(properties or {})
+    chosen = DELTA | DEFAULTS | _quiet() | _local_properties(small) | dict(properties or {})
     if SparkContext._gateway is None:
         SparkContext._ensure_initialized(gateway=_launch(chosen))
     return SparkSession.builder.config(map=dict(chosen)).getOrCreate()
 
 
-def _local_properties() -> dict[str, str]:
+def _local_properties(small: bool) -> dict[str, str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     spare_gigabytes = psutil.virtual_memory().total // 2**30 - cores  # each Python worker may need one
-    java_options = list(JAVA_OPTIONS)
+    java_options = [*JAVA_OPTIONS, *(["-XX:TieredStopAtLevel=1"] if small else [])]
     if CLASS_ARCHIVE.exists():
         java_options.append(f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"')
     if jars := delta_jars.jars():

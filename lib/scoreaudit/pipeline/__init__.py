@@ -28,7 +28,8 @@ def run(
     ingest_only: bool = False,
 ) -> Summary:
     """Load what is new or changed in these files, and redo the results that depend on it."""
-    with running(spark or get_spark(), str(warehouse), "run", settings or Settings()) as this:
+    spark = spark or get_spark([*_texts(responses), f"{warehouse}/responses"])
+    with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
             delivery = ingest.prepare(this.warehouse, _texts(responses), keys and str(keys), this.settings)
             this.note_inputs(delivery.summary)

@@ -17,6 +17,7 @@ from scoreaudit import __version__
 from scoreaudit.errors import WarehouseBusy
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
+from scoreaudit.session import FEW_ROWS, MANY_ROWS, with_properties
 from scoreaudit.settings import Settings
 from scoreaudit.stages.ingest import IngestSummary
 from scoreaudit.warehouse.lock import Lock
@@ -70,7 +71,8 @@ class Run:
     def stage(self, name: str, detail: str = "") -> Iterator[None]:
         started = time.monotonic()
         log.info("%s: started%s", name, detail and f", {detail}", extra={"under_way": f"{name} {detail}"})
-        yield
+        with with_properties(self.warehouse.spark, MANY_ROWS if name == "ingest" else {}):
+            yield
         self.summary.seconds[name] = round(time.monotonic() - started, 1)
         self.row["last_stage"] = name
         log.info("%s: done in %.1f s", name, self.summary.seconds[name])
@@ -119,7 +121,7 @@ class Run:
 @contextmanager
 def running(spark: SparkSession, root: str, command: str, settings: Settings | None = None) -> Iterator[Run]:
     """settings: by default, those of the run before."""
-    with ExitStack() as exits:
+    with with_properties(spark, FEW_ROWS), ExitStack() as exits:
         run = Run(spark, root, command, settings, exits)
         try:
             yield run

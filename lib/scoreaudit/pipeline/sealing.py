@@ -17,7 +17,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.pipeline import Place
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint, source_files
-from scoreaudit.session import get_spark
+from scoreaudit.session import FEW_ROWS, get_spark, with_properties
 from scoreaudit.settings import Settings
 from scoreaudit.stages.findings import write_findings
 from scoreaudit.stages.scope import Scope
@@ -57,7 +57,7 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
     sealed = Warehouse(source.spark, str(out))
     if sealed.folder.is_file() or sealed.folder.modified():
         raise InputError(f"{out}: there is something here already, and a seal replaces nothing. Give a new folder.")
-    with Lock(source):
+    with Lock(source), with_properties(source.spark, FEW_ROWS):
         run = finished_run(source)
         if run["code_fingerprint"] != code_fingerprint():
             raise InputError(
@@ -88,7 +88,7 @@ def verify(
     tolerance: float = TOLERANCE,
 ) -> Verdict:
     """Check the seal's files, then recompute every result from its inputs and settings. The seal is only read."""
-    sealed = Warehouse(spark or get_spark(), str(seal))
+    sealed = Warehouse(spark or get_spark([f"{seal}/responses"]), str(seal))
     if not sealed.folder.exists(SEAL):
         raise InputError(f"{seal}: there is no {SEAL} here. Name a folder that `scoreaudit seal` has finished writing.")
     try:
@@ -111,7 +111,8 @@ def verify(
     open_warehouse(sealed.root, sealed.spark)
     again = _Recomputed(sealed, _scratch_folder(sealed.spark, scratch))
     try:
-        again.fill(Settings.model_validate(settings))
+        with with_properties(sealed.spark, FEW_ROWS):
+            again.fill(Settings.model_validate(settings))
         tables = [table for table in stored_tables(again) if table not in INPUT_TABLES and sealed.exists(table)]
         verdict.tables_compared, verdict.differences = len(tables), differences(sealed, again, tables, tolerance)
     finally:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-import pandas as pd
 from pyspark.sql import DataFrame, GroupedData, SparkSession
 from pyspark.sql import functions as F
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_count
 from scoreaudit.warehouse.schema import TEST, Table, TestId
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.store import Warehouse, json_rows
 
 BUNDLE = [*TEST, "bundle"]
 _TYPES = {"subject": "string", "other_subject": "string"}
@@ -39,7 +38,7 @@ class Scope:
         self.warehouse.replace(table, rows, self.run_id, self.tests)
 
     def deal_tests(self, rows: DataFrame) -> DataFrame:
-        """Whole tests to each task. Adds `slot`, the task, and `group`, the test's place in sorted `sizes`."""
+        """Whole tests to each task. Adds `slot`, the task."""
         return _deal(rows, TEST, {tuple(test): size for test, size in self.sizes.items()})
 
     def by_test(self, rows: DataFrame) -> GroupedData:
@@ -59,7 +58,7 @@ class Scope:
 def small_frame(spark: SparkSession, rows: Sequence[tuple], names: Sequence[str]) -> DataFrame:
     """Test keys and whole numbers from the driver, to join to."""
     schema = ", ".join(f"{name} {_TYPES.get(name, 'int')}" for name in names)
-    return F.broadcast(spark.createDataFrame(pd.DataFrame(rows, columns=list(names)), schema))
+    return F.broadcast(json_rows(spark, [dict(zip(names, row, strict=True)) for row in rows], schema))
 
 
 def _deal(rows: DataFrame, names: list[str], costs: Mapping[tuple, int], on: list[str] | None = None) -> DataFrame:
@@ -67,11 +66,11 @@ def _deal(rows: DataFrame, names: list[str], costs: Mapping[tuple, int], on: lis
     n_tasks = max(1, min(len(costs), int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)))
     loads = sorted((0, slot) for slot in _slot_per_partition(n_tasks))
     dealt = []
-    for number, group in sorted(enumerate(sorted(costs)), key=lambda numbered: -costs[numbered[1]]):
+    for group in sorted(sorted(costs), key=lambda group: -costs[group]):
         load, slot = loads[0]
         heapq.heapreplace(loads, (load + costs[group], slot))
-        dealt.append((*group, slot, number))
-    slots = small_frame(rows.sparkSession, dealt, [*names, "slot", "group"])
+        dealt.append((*group, slot))
+    slots = small_frame(rows.sparkSession, dealt, [*names, "slot"])
     return rows.join(slots, on or names, "inner").repartition(n_tasks, "slot")
 
 

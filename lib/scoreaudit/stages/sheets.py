@@ -1,59 +1,60 @@
-"""`responses` to `sheets`: the last stage in which Spark handles a row per student."""
+"""`responses` to `sheets`. The workers read the table's files themselves, so Spark never handles a row per student."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
-
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import worker_task
-from scoreaudit.stats.arrays import group_bounds
+from scoreaudit.stages.workers import result_rows, which_test, worker_task
+from scoreaudit.warehouse.data_files import read_data_files
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.store import spark_schema
+from scoreaudit.warehouse.store import side_by_side, spark_schema
 from scoreaudit.warehouse.tables.analysis import SHEETS
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
 
 def write_sheets(scope: Scope) -> None:
-    scope.write(SHEETS, sheets(scope, scope.read(RESPONSES), scope.read(ITEMS)))
+    files, items = side_by_side(
+        [lambda: read_data_files(scope.warehouse, RESPONSES, scope.tests), lambda: scope.read(ITEMS).toPandas()]
+    )
+    scope.write(SHEETS, sheets(scope, files, items))
 
 
-def sheets(scope: Scope, responses: DataFrame, items: DataFrame) -> DataFrame:
-    settings, tests = scope.settings, sorted(scope.sizes)
-    items_by_test = {test: pack_rows(rows.drop(columns=TEST)) for test, rows in items.toPandas().groupby(TEST)}
+def sheets(scope: Scope, files: DataFrame, items: pd.DataFrame) -> DataFrame:
+    """files: the test and the `content` of each Parquet file of `responses`."""
+    settings = scope.settings
+    items_by_test = {test: pack_rows(rows.drop(columns=TEST)) for test, rows in items.groupby(TEST)}
     no_items = pack_rows(ITEMS.arrow_schema.empty_table().drop_columns(TEST))
 
-    def pack_tests(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def pack_test(own: pd.DataFrame) -> pd.DataFrame:
         with worker_task():
-            for group, pieces in groupby(_cut_between_groups(batches), key=lambda piece: piece[0]):
-                test, rows = tests[group], pa.Table.from_batches(batch for _, batch in pieces).drop_columns("group")
-                sheet = make_sheet(test, rows, unpack_rows(items_by_test.get(test, no_items)).to_pandas(), settings)
-                yield from _packed_bundles(sheet)
+            test, rows = which_test(own), pa.concat_tables(_students(content, settings) for content in own.content)
+            sheet = make_sheet(test, rows, unpack_rows(items_by_test.get(test, no_items)).to_pandas(), settings)
+            return result_rows(SHEETS, test, [_packed(sheet, *bundle) for bundle in enumerate(bundle_rows(sheet))])
 
-    covariates = [F.col("other_covariates")[name].alias(name) for name in other_covariates(settings)]
-    dealt = scope.deal_tests(responses).select("group", *STUDENT_COLUMNS, *covariates)
-    return dealt.sortWithinPartitions("group").mapInArrow(pack_tests, spark_schema(SHEETS))
+    return scope.by_test(files).applyInPandas(pack_test, spark_schema(SHEETS))
 
 
-def _cut_between_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    for batch in batches:
-        groups = batch["group"].to_numpy()
-        for start, stop in pairwise(group_bounds(groups).tolist()):
-            yield groups[start], batch[start:stop]
+def _students(content: bytes, settings: Settings) -> pa.Table:
+    stored = pq.ParquetFile(pa.BufferReader(content)).read([*STUDENT_COLUMNS, "other_covariates"], use_threads=False)
+    schema = pa.schema(RESPONSES.arrow_schema.field(name) for name in STUDENT_COLUMNS)
+    rows = stored.select(STUDENT_COLUMNS).cast(schema)
+    for name in other_covariates(settings):
+        rows = rows.append_column(name, pc.map_lookup(stored["other_covariates"], pa.scalar(name), "first"))
+    return rows
 
 
-def _packed_bundles(sheet: Sheet) -> Iterator[pa.RecordBatch]:
-    for number, rows in enumerate(bundle_rows(sheet)):
-        students = sheet.students.iloc[rows]
-        packed = {
-            "bundle": number,
-            "students": pack_rows(students),
-            "scores": pack_rows(students[["student_id", "score"]]),
-            "items": pack_rows(sheet.forms.rows),
-        }
-        yield pa.RecordBatch.from_pylist([sheet.test._asdict() | packed], SHEETS.arrow_schema)
+def _packed(sheet: Sheet, number: int, rows: slice) -> dict:
+    students = sheet.students.iloc[rows]
+    return {
+        "bundle": number,
+        "students": pack_rows(students),
+        "scores": pack_rows(students[["student_id", "score"]]),
+        "items": pack_rows(sheet.forms.rows),
+    }

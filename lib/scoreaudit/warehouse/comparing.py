@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from scoreaudit.session import FEW_ROWS, with_properties
 from scoreaudit.warehouse.schema import TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 
@@ -35,7 +36,10 @@ def differences(
     matched = f"IF(a IS NULL OR b IS NULL, 0, size(filter({rows_match}, m -> m)))"
     unmatched = [F.expr(f"sum(IF({side} IS NULL, 0, size({side})) - {matched})").alias(side) for side in "ab"]
     both = numbers_by_key(first, "a").join(numbers_by_key(second, "b"), ["name", "test", "key"], "full")
-    return sorted(Difference(*row) for row in both.groupBy("name", "test").agg(*unmatched).where("a + b > 0").collect())
+    with with_properties(first.spark, FEW_ROWS):
+        return sorted(
+            Difference(*row) for row in both.groupBy("name", "test").agg(*unmatched).where("a + b > 0").collect()
+        )
 
 
 def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:

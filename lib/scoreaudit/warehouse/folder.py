@@ -1,5 +1,6 @@
 """Small files in a folder at any Hadoop URI."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -63,6 +64,11 @@ class Folder:
 
     def _at(self, name: str) -> Any:
         return self._path(self._root, name)
+
+
+def without_globs(path: str) -> str:
+    """The path as Spark's readers must be given it, if it is to mean just one file."""
+    return re.sub(r"([\\{}\[\]*?])", r"\\\1", path)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ SEAL = "seal.json"
 
 def open_warehouse(root: str, spark: SparkSession | None = None) -> Warehouse:
     """A warehouse that a run has written to. Starts Spark if there is none."""
-    warehouse = Warehouse(spark or get_spark(), root)
+    warehouse = Warehouse(spark or get_spark([f"{root}/responses"]), root)
     if not is_warehouse(warehouse):
         raise InputError(f"{root}: there is no warehouse here. Check --warehouse, or use `scoreaudit run` first.")
     return warehouse

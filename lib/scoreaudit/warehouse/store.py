@@ -24,6 +24,7 @@ MOST_AS_JSON = 2000
 _PROPERTIES = {
     # Statistics would copy students' ids and answers into the log, where no erasure reaches them.
     "delta.dataSkippingNumIndexedCols": "0",
+    "delta.enableDeletionVectors": "false",  # some platforms turn them on, and they shut out other readers
 }
 
 
@@ -49,6 +50,13 @@ def among(tests: Collection[TestId]) -> str:
     while len(terms) > 1:  # a chain of hundreds would overflow the planner's stack
         terms = [f"({' OR '.join(terms[start : start + 2])})" for start in range(0, len(terms), 2)]
     return terms[0] if terms else "false"
+
+
+def json_rows(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
+    """Rows from the driver. As one JSON constant they need no Python worker. columns: such as `a int, b string`."""
+    text = F.lit(json.dumps(rows, default=lambda time: time.isoformat()))
+    parsed = F.from_json(text, f"array<struct<{columns}>>", {"mode": "FAILFAST"})
+    return spark.range(1, numPartitions=1).select(F.inline(parsed))
 
 
 def unpacked(packed: DataFrame, table: Table) -> DataFrame:
@@ -102,12 +110,9 @@ class Warehouse:
         return self.spark.range(0).selectExpr(*nulls)
 
     def from_records(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
-        """A few rows on the driver, with or without `run_id`. As one JSON constant they need no Python worker."""
-        schema = f"array<{stored_schema(table).simpleString()}>"
-        parsed = F.from_json(
-            F.lit(json.dumps(rows, default=lambda time: time.isoformat())), schema, {"mode": "FAILFAST"}
-        )
-        return self.spark.range(1, numPartitions=1).select(F.inline(parsed))
+        """A few rows on the driver, with or without `run_id`."""
+        columns = ", ".join(f"`{field.name}` {field.dataType.simpleString()}" for field in stored_schema(table))
+        return json_rows(self.spark, rows, columns)
 
     def from_pandas(self, table: Table, rows: pd.DataFrame) -> DataFrame:
         """A few rows on the driver, ready to write."""

@@ -5,11 +5,10 @@ from functools import partial
 
 from delta import DeltaTable
 
+from scoreaudit.session import FEW_ROWS, with_properties
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.store import Warehouse, side_by_side
 from scoreaudit.warehouse.tables import all_tables
-
-_RETENTION_CHECK = "spark.databricks.delta.retentionDurationCheck.enabled"
 
 
 def stored_tables(warehouse: Warehouse) -> list[Table]:
@@ -24,13 +23,8 @@ def vacuum_all(warehouse: Warehouse, keep_old_versions: bool) -> None:
     """Without old versions, what a killed run left uncommitted goes too."""
     if keep_old_versions:
         return _for_each(warehouse, DeltaTable.vacuum)
-    settings = warehouse.spark.conf
-    before = str(settings.get(_RETENTION_CHECK, "true"))
-    settings.set(_RETENTION_CHECK, "false")
-    try:
+    with with_properties(warehouse.spark, {"spark.databricks.delta.retentionDurationCheck.enabled": "false"}):
         _for_each(warehouse, lambda table: table.vacuum(0))
-    finally:
-        settings.set(_RETENTION_CHECK, before)
 
 
 def _for_each(warehouse: Warehouse, action: Callable[[DeltaTable], object]) -> None:
@@ -38,4 +32,5 @@ def _for_each(warehouse: Warehouse, action: Callable[[DeltaTable], object]) -> N
         warehouse.before_write()
         action(DeltaTable.forPath(warehouse.spark, warehouse.path(table)))
 
-    side_by_side(partial(act, table) for table in stored_tables(warehouse))
+    with with_properties(warehouse.spark, FEW_ROWS):
+        side_by_side(partial(act, table) for table in stored_tables(warehouse))
