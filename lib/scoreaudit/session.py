@@ -177,7 +177,7 @@ def _submitted_spark() -> SparkSession:
         for jar in jars:
             loader.addURL(jvm.java.net.URL(jar))
         chosen["spark.jars"] = ",".join(filter(None, [given.get("spark.jars", ""), *jars]))
-    if given.get("spark.master", "local").startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+    if str(given.get("spark.master", "local")).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
     if not given.contains("spark.sql.shuffle.partitions") and spark.sparkContext.master.startswith("local["):

@@ -31,7 +31,9 @@ def run(
     spark = spark or get_spark([*_texts(responses), f"{warehouse}/responses"])
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
-            delivery = ingest.prepare(this.warehouse, _texts(responses), keys and str(keys), this.settings)
+            delivery = ingest.prepare(
+                this.warehouse, _texts(responses), None if keys is None else str(keys), this.settings
+            )
             this.note_inputs(delivery.summary)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:

@@ -135,8 +135,10 @@ class _Recomputed(Warehouse):
 
     def fill(self, settings: Settings) -> None:
         sizes = {test: row["n_students"] for test, row in by_test(self.records(LOADED_TESTS)).items()}
-        for write in (*PER_TEST_STAGES.values(), write_findings):
-            write(Scope(self, settings, "verify", sizes))
+        scope = Scope(self, settings, "verify", sizes)
+        for write in PER_TEST_STAGES.values():
+            write(scope)
+        write_findings(scope)
         write_summaries(self, settings, "verify")
 
 

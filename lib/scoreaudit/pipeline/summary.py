@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scoreaudit.pipeline.fingerprints import Rows
@@ -47,7 +47,7 @@ class Summary:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Summary":
-        return cls(**values | {"findings": Findings(**values["findings"])})
+        return replace(cls(**values), findings=Findings(**values["findings"]))
 
 
 def count_findings(warehouse: Warehouse, flags: Sequence[Flag], tests: Rows, detectors: Sequence[str]) -> Findings:

@@ -50,7 +50,7 @@ def write_changes(
             lambda: warehouse.overwrite(FINDING_HISTORY, warehouse.from_records(FINDING_HISTORY, history + changes)),
         ]
     )
-    return dict(Counter(change["change"] for change in changes))
+    return dict(Counter(str(change["change"]) for change in changes))
 
 
 def compare(history: Sequence[Flag], flags: Sequence[Flag]) -> Iterator[Flag]:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
-from scoreaudit.warehouse.folder import without_globs
+from scoreaudit.warehouse.folder import Folder, without_globs
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.store import Warehouse, json_rows
 
@@ -18,9 +18,13 @@ _FOLDERS = re.compile(r".*/year=(-?\d+)/grade=(-?\d+)/subject=([^/]*)/[^/]+")
 def read_data_files(warehouse: Warehouse, table: Table, tests: Collection[TestId] | None) -> DataFrame:
     """The test and `content` of each file of a partitioned table. With no deletion vectors, all their rows count."""
     found = {}
-    for path in map(unquote, warehouse.read(table).inputFiles()):
+    # Versions of Delta escape these paths differently, but a file's own name is plain and unique.
+    current = {path.rpartition("/")[2] for path in warehouse.read(table).inputFiles()}
+    root = warehouse.path(table)
+    listed = Folder(warehouse.spark, root).files() if current else []
+    for path in (f"{root}/{file}" for file in listed if file.rpartition("/")[2] in current):
         if not (folders := _FOLDERS.fullmatch(path)):
-            raise InputError(f"{warehouse.path(table)}: another program has rearranged it. Load a new warehouse.")
+            raise InputError(f"{root}: another program has rearranged it. Load a new warehouse.")
         test = TestId(int(folders[1]), int(folders[2]), unquote(folders[3]))
         if tests is None or test in tests:
             found[path] = test
