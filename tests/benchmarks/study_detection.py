@@ -70,7 +70,11 @@ def false_alarms(tables):
 
 def tampering(seed):
     for effects in (1, 2):
-        state = simulate_state(State(seed=seed + effects, room_effects=effects, misconceptions=effects, **WIDE))
+        state = simulate_state(
+            State(
+                seed=seed + effects, room_effects=effects, misconceptions=effects, **WIDE | {"schools": 550 // effects}
+            )
+        )
         sheets = [sheet for test, sheet in sheets_of(state.responses, state.keys).items() if is_full(test)]
         for title, unknown in [("with next year", "^$"), ("without next year", "^next:"), ("one test alone", ":")]:
             print(f"\nRoom effects x {effects}, {title}")

@@ -15,7 +15,7 @@ TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
 BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
 CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
 PRIOR_ROOMS = 20  # the weight of the theory's slope of 1
-FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.8  # too few honest rooms lie further out to measure the slope there
+FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.9  # too few honest rooms lie further out to measure the slope there
 FEWEST_COMPARISONS = 1_000
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10
@@ -67,9 +67,12 @@ def _standardised(sizes: Floats, achievement: Floats, centres: Floats, scales: F
 
 
 def _leans(scores: Floats, traits: Floats) -> Floats:
-    """With a tail like exp(-score), a trait that moves it by b raises its mean among the highest rooms by b."""
-    highest = traits[scores > np.quantile(scores, 1 - TAIL_SHARE)]
-    return (highest - traits.mean(axis=0)).sum(axis=0) / (len(highest) + PRIOR_ROOMS)
+    """With a tail like exp(-score), a trait that moves it by b raises its mean among the rooms in the tail by b.
+
+    Rooms further out weigh more, since small rooms have a higher bulk than large ones but not a higher tail.
+    """
+    depth = np.clip(scores - np.quantile(scores, 1 - TAIL_SHARE), 0, 3)
+    return depth @ (traits - traits.mean(axis=0)) / (depth.sum() + 2 * PRIOR_ROOMS)
 
 
 def _honest_tail(excess: Floats) -> tuple[float, float]:

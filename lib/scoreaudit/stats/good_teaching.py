@@ -23,7 +23,7 @@ def taught_students(rooms: Rooms, answers: Answers, honest: HonestRooms) -> list
     easiness = honest.easiness[sittings[:, None] // n_forms, answers.form_items[sittings % n_forms]]
     cells = answers.options >= 0, answers.right, honest.wrong_chances, sitting, np.argsort(-easiness, kind="stable")
     return [
-        Found(np.zeros(n_rooms), *_ratios(rooms.surprise, *cells, *teaching), np.full(n_rooms, int(teaching[0])))
+        Found(np.zeros(n_rooms), *_ratios(rooms.surprise, *cells, *teaching), np.full(len(room), int(teaching[0])))
         for teaching in TEACHING
     ]
 

@@ -170,9 +170,9 @@ def _points_gained(
 
     A touched student is less able than the null thinks, by `ability_change`, which takes some of that part back.
     """
-    points, explained = np.zeros(len(cells)), np.zeros((len(fixes), n_items), np.float32)
+    points, explained = np.zeros(len(cells)), np.zeros((len(bounds) - 1, n_items), np.float32)
     was_wrong, one = np.zeros(cells.shape[1], np.float32), np.float32(1)
-    for room in range(len(fixes)):
+    for room in range(len(bounds) - 1):
         for student in range(bounds[room], bounds[room + 1]):
             if touched[student] < 0.01:
                 continue
@@ -181,7 +181,7 @@ def _points_gained(
                 chance = (one + one) / max(surprise[0, student, place] + surprise[1, student, place], one + one)
                 was_wrong[place] = (one - chance) * cells[student, place]
                 expected, count = expected + was_wrong[place], count + cells[student, place]
-            points[student] = min(fixes[room], count) if fixes[room] else expected
+            points[student] = min(fixes[student], count) if fixes[student] else expected
             for place in range(cells.shape[1]):
                 gained = min(was_wrong[place] * points[student] / expected, 1) * sensitivity[student, place]
                 net = gained + ability_change[student] * per_ability[student, place]

@@ -19,7 +19,7 @@ def search_scattered(rooms: Rooms, items: Ints, excess: Floats) -> Found:
     ranks = np.argsort(np.argsort(-excess, axis=1, kind="stable"), axis=1)
     columns = np.minimum(ranks, CANDIDATES).astype(np.int32).ravel()[items + (room * excess.shape[1])[:, None]]
     breadth, sets, ratios = _search(*rooms[:3], columns, n_seen)
-    return Found(breadth, ratios, (sets.astype(np.int32)[room, None] >> columns & 1).astype(bool), np.zeros_like(sets))
+    return Found(breadth, ratios, (sets.astype(np.int32)[room, None] >> columns & 1).astype(bool), np.zeros_like(room))
 
 
 @compiled

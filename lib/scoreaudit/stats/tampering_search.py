@@ -36,7 +36,7 @@ class Found(NamedTuple):
     breadth: Floats  # (rooms,): log of the prior-weighted sum of all the pattern's ratios, over the best one's ratio
     ratios: Floats  # (2, students)
     cells: Bools  # (students, places): those that it would have touched
-    fixes: Ints  # (rooms,): how many wrong answers among them it put right; 0 where it wrote over all of them
+    fixes: Ints  # (students,): how many wrong answers among them it put right; 0 where it put right all that were
 
 
 def touched_shares(sizes: Ints) -> Floats:
@@ -56,7 +56,7 @@ def search_blocks(rooms: Rooms) -> Found:
     priors = (np.arange(n_places)[:, None] + lengths <= n_places) / lengths
     breadth, best, ratios = _search(*rooms, priors.ravel() / priors.sum(), False)
     starts, length = np.divmod(best, len(lengths))
-    return Found(breadth, ratios, stretches(rooms, starts, starts + lengths[length]), np.zeros_like(best))
+    return Found(breadth, ratios, stretches(rooms, starts, starts + lengths[length]), np.zeros(ratios.shape[1], int))
 
 
 def search_runs(rooms: Rooms) -> Found:
@@ -67,7 +67,7 @@ def search_runs(rooms: Rooms) -> Found:
     starts, fixes = np.divmod(best, len(RUN_FIXES))
     later = stretches(rooms, starts, np.full_like(starts, n_places))
     cells = later & ~np.logical_or.accumulate(later & ~rooms.could_be_key, axis=1)
-    return Found(breadth, ratios, cells, RUN_FIXES[fixes])
+    return Found(breadth, ratios, cells, np.repeat(RUN_FIXES[fixes], np.diff(rooms.bounds)) * ~cells[:, -1])
 
 
 def search_spreads(rooms: Rooms) -> list[Found]:
@@ -79,7 +79,7 @@ def search_spreads(rooms: Rooms) -> list[Found]:
         choices = comb(np.arange(cells.shape[1] + 1) + fixes, fixes)[left_wrong]
         # With no wrong answer left, there may have been fewer to fix.
         ratios = np.where(left_wrong == 0, ways[: fixes + 1].sum(axis=0), ways[fixes] / choices)
-        found.append(Found(np.zeros(n_rooms), ratios, cells, np.full(n_rooms, fixes)))
+        found.append(Found(np.zeros(n_rooms), ratios, cells, fixes * (left_wrong > 0)))
     return found
 
 

@@ -24,7 +24,7 @@ def search_wrong_keys(rooms: Rooms, answers: Answers) -> Found:
     symbols, odds = answer_symbols(answers), rooms.shares / (1 - rooms.shares)
     breadth, windows, ratios = _search(rooms.surprise, answers.right, symbols, priors, rooms.bounds, odds, weights)
     n_windows = max(answers.options.shape[1] - SHORTEST + 1, 1) * (LONGEST_BLOCK - SHORTEST + 1)
-    return Found(breadth - np.log(n_windows), ratios, stretches(rooms, *windows), np.zeros_like(windows[0]))
+    return Found(breadth - np.log(n_windows), ratios, stretches(rooms, *windows), np.zeros(len(answers), int))
 
 
 @compiled
