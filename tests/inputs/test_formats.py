@@ -2,11 +2,11 @@
 
 import pandas as pd
 import pytest
+from tests.inputs import writing
+from tests.inputs.loading import CONTENT, load
 
 from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
-from tests.inputs import writing
-from tests.inputs.loading import CONTENT, load
 
 WRITERS = writing.TEXT_FORMATS | writing.OTHER_FORMATS | writing.CODINGS
 
@@ -19,7 +19,7 @@ def small_state(tmp_path_factory):
     rows = state.responses[writing.COLUMNS].groupby(["year", "grade", "student_id"]).filter(lambda own: len(own) == 2)
     rows = rows.sort_values(writing.COLUMNS[:6], ignore_index=True)
     rows = rows.assign(scale_score=rows.scale_score + 0.5).astype(
-        {name: object for name in rows.select_dtypes(exclude="number")}
+        dict.fromkeys(rows.select_dtypes(exclude="number"), object)
     )
     rows.loc[0, "answers"] = "..." + rows.answers[0][3:-2] + ".."
     rows.loc[1, ["answers", "scale_score"]] = None

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from tests.inputs.loading import LAYOUTS, layout, load, prepared
 
 from scoreaudit.settings import load_settings
-from tests.inputs.loading import LAYOUTS, layout, load, prepared
 
 
 @pytest.mark.parametrize("path", sorted(LAYOUTS.glob("*.toml")), ids=lambda path: path.stem)

@@ -4,7 +4,6 @@ import tomllib
 
 import pandas as pd
 import pyreadstat
-
 from tests.inputs.loading import LAYOUTS
 
 TEST = ["year", "grade", "subject"]

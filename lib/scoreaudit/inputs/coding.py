@@ -64,7 +64,7 @@ class Decoder:
         return next(marks, chr(0x4D00 + ord(ours)))
 
     def filler(self, has_cells: bool, fixed_width: bool) -> str | None:
-        """What a string that is too short is padded with. With a filler, even `''`, empty places past the key are cut."""
+        """What pads a string that is too short. With any filler, even `''`, empty places past the key are cut."""
         if self.space_is_a_mark and not has_cells and not self.coding.separator:
             return self.meanings[" "]  # editors and databases drop trailing spaces
         return "" if has_cells or fixed_width or self.coding.separator else None
@@ -74,12 +74,14 @@ class Decoder:
         between, empty = literal(BETWEEN_ITEMS), is_in(f"trim({text})", NOTHING)
         text = f"upper({text})" if self.ignores_case else text
         if has_cells:
-            return f"IF({matches(text, f'^(?:[{BETWEEN_ITEMS} ]|NA|NULL)*+$')}, NULL, concat({between}, {text}, {between}))"
+            empty = matches(text, f"^(?:[{BETWEEN_ITEMS} ]|NA|NULL)*+$")
+            return f"IF({empty}, NULL, concat({between}, {text}, {between}))"
         if self.coding.separator:
             items = f"concat({between}, replace({text}, {literal(self.coding.separator)}, {between}), {between})"
         elif self.coding.width > 1:
             whole = f"rpad(rtrim({text}), int(ceil(length(rtrim({text})) / {self.coding.width})) * {self.coding.width})"
-            items = f"concat({between}, regexp_replace({whole}, {literal(f'.{{{self.coding.width}}}')}, {literal('$0' + BETWEEN_ITEMS)}))"
+            item, marked = literal("." * self.coding.width), literal("$0" + BETWEEN_ITEMS)
+            items = f"concat({between}, regexp_replace({whole}, {item}, {marked}))"
         else:
             items = f"rtrim({text})" if self.space_is_a_mark else f"trim({text})"
         return f"IF({empty}, NULL, {items})"
@@ -96,7 +98,8 @@ class Decoder:
             filled = f"replace(replace({filled}, {old}, {new}), {old}, {new})"
         joined = f"replace({filled}, {between})"
         n_items = f"length({cells}) - length(replace({cells}, {between})) - 1"
-        one_by_one = f"array_join(transform(slice(split({cells}, {between}), 2, {n_items}), cell -> {self.character('trim(cell)')}), '')"
+        each = f"slice(split({cells}, {between}), 2, {n_items})"
+        one_by_one = f"array_join(transform({each}, cell -> {self.character('trim(cell)')}), '')"
         return f"IF(length({joined}) = {n_items} AND NOT contains({cells}, ' '), {joined}, {one_by_one})"
 
     def character(self, cell: str) -> str:

@@ -109,7 +109,7 @@ def _parsers(layout: Layout) -> dict[str, str]:
 
 
 def _problems(present: Collection[str], layout: Layout, year_given: bool) -> list[tuple[str, str, str | None]]:
-    """The condition, reason and detail of each fault that a row can have on its own; the first that holds is reported."""
+    """The condition, reason and detail of each fault that a row can have on its own. The first that holds counts."""
     ids = [name for name in (*IDS, "subject", "form") if name in present]
     scientific = "^[0-9][.,][0-9]+E[+][0-9]+$"
     rounded = " OR ".join(f"(contains({name}, 'E+') AND {matches(name, scientific)})" for name in ids if name in IDS)
@@ -199,8 +199,10 @@ def number(name: str, decimal: str | None) -> str:
     point_groups = matches(name, "^-?[1-9][0-9]{0,2}([.][0-9]{3})+" + ("(,[0-9]+)?$" if decimal == "," else ",[0-9]+$"))
     comma_groups = matches(name, f"^{_THOUSANDS}" + ("([.][0-9]+)?$" if decimal == "." else "[.][0-9]+$"))
     ambiguous = {None: matches(name, f"^{_THOUSANDS}$"), ".": "true", ",": "false"}[decimal]
+    space_groups = f"contains({name}, ' ') AND " + matches(name, "^-?[0-9]{1,3}( [0-9]{3})+([.,][0-9]+)?$")
     written = case(
         [
+            (space_groups, f"replace(replace({name}, ' '), ',', '.')"),
             (
                 f"NOT contains({name}, '{'.' if decimal == ',' else ','}')",
                 f"replace({name}, ',', '.')" if decimal == "," else name,
@@ -211,5 +213,7 @@ def number(name: str, decimal: str | None) -> str:
         ]
     )
     # Java would also take NaN, Infinity and 5d.
-    in_range = f"octet_length({name}) < 99 AND NOT contains({name}, 'e') AND NOT contains({name}, 'E')"
+    huge = matches(name, "[eE][+]?[0-9]{3}|[0-9]{99}")
+    may_be_huge = f"contains({name}, 'e') OR contains({name}, 'E') OR octet_length({name}) > 98"
+    in_range = f"NOT ({may_be_huge}) OR NOT {huge}"
     return f"IF({between(f'right({name}, 1)', '.', '9')} AND ({in_range}), try_cast({written} AS DOUBLE), NULL)"

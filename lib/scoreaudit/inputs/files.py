@@ -26,7 +26,7 @@ _WRITTEN_BY_SPARK = re.compile(r"part-\d{5}-[0-9a-f]{8}-.*")
 
 @dataclass(frozen=True)
 class InputFile:
-    """What is loaded, replaced or withdrawn as one: a file, a table, or a folder of parts that were written together."""
+    """What is loaded, replaced or withdrawn as one: a file, a table, or a folder of parts written together."""
 
     path: str
     format: str

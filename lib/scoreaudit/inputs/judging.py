@@ -1,5 +1,7 @@
 """Judge standard rows against the keys and against each other, and count the outcome."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -88,9 +90,23 @@ def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: s
     example = f", first on line {first.line:,}" + (f": {first.detail}" if first.detail else "") if first else ""
     limit = "" if reason == reasons.STRAY_ITEM else f", above the {100 * share:g}% that input.max_unusable allows"
     raise InputError(
-        f"{entry.file}: {unusable.total():,} of {n_read:,} rows ({unusable.total() / n_read:.1%}) cannot be used{limit}. "
-        f"Main cause: {reason} ({unusable[reason]:,} rows{example}). {reasons.REMEDIES[reason].replace('input.', section + '.')}"
+        f"{entry.file}: {unusable.total():,} of {n_read:,} rows ({unusable.total() / n_read:.1%}) cannot be used"
+        f"{limit}. Main cause: {reason} ({unusable[reason]:,} of them{example}). "
+        + reasons.REMEDIES[reason].replace("input.", f"{section}.")
     )
+
+
+def refuse_lookalike_subjects(entries: Iterable[LoadedFile]) -> None:
+    """A stray full stop, or an accent typed another way, would otherwise split a test in two."""
+    spellings: dict[str, str] = {}
+    for entry in entries:
+        for subject in sorted({test.subject for test in entry.tests}):
+            other = spellings.setdefault(re.sub(r"[\s._,'-]", "", unicodedata.normalize("NFKC", subject)), subject)
+            if other != subject:
+                raise InputError(
+                    f"{entry.file}: the subjects {other!a} and {subject!a} differ only in how they are typed. "
+                    "Spell them alike, or translate one in input.values.subject."
+                )
 
 
 def refuse_huge_rooms(rows: DataFrame, groups: Collection[Row]) -> None:

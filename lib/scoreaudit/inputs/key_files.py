@@ -84,11 +84,11 @@ def read_key_files(files: Files, found: Sequence[InputFile], settings: InputSett
         for row in collected:
             rows[row.file].append(row.asDict())
     marks = KeyMarks.of(settings)
-    return {path: (_parse(path, own, marks), len(own)) for path, own in rows.items()}
+    return {path: (parse_keys(path, own, marks), len(own)) for path, own in rows.items()}
 
 
 def keys_on_records(rows: DataFrame, settings: InputSettings, right_or_wrong: bool) -> dict[str, Keys]:
-    """The keys that these standard rows carry in `key` or, where answers are only right or wrong, imply by their length."""
+    """The keys that these rows carry in `key` or, where answers are only right or wrong, imply by their length."""
     key = F.repeat(F.lit(RIGHT_OR_WRONG), F.length("answers")) if right_or_wrong else F.trim("key")
     groups = (
         rows.where("reason IS NULL AND answers IS NOT NULL")
@@ -104,10 +104,10 @@ def keys_on_records(rows: DataFrame, settings: InputSettings, right_or_wrong: bo
         form = (group.year, group.grade, group.subject, group.form.upper(), "" if right_or_wrong else group.key)
         by_file[group.file][form] = group.asDict()
     marks = KeyMarks({}, {}, 1) if right_or_wrong else KeyMarks.of(settings)
-    return {path: _parse(path, list(forms.values()), marks) for path, forms in by_file.items()}
+    return {path: parse_keys(path, list(forms.values()), marks) for path, forms in by_file.items()}
 
 
-def _parse(path: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) -> Keys:
+def parse_keys(path: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) -> Keys:
     if not rows:
         raise InputError(f"{path}: the file has a header but no keys. Deliver it again, or leave it out.")
     forms: dict[tuple[TestId, str], list[Mapping[str, Any]]] = defaultdict(list)
@@ -127,7 +127,8 @@ def _parse(path: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) -> Key
         )
         if not 0 < len(keys[test][form]) <= limits.ITEMS_PER_FORM:
             raise InputError(
-                f"{path}: line {own[0]['line']}: the key of {describe(test, form)} has {len(keys[test][form]):,} items. "
+                f"{path}: line {own[0]['line']}: the key of {describe(test, form)} has "
+                f"{len(keys[test][form]):,} items. "
                 f"Give from 1 to the limit of {limits.ITEMS_PER_FORM:,}."
             )
     return dict(keys)
@@ -186,7 +187,7 @@ def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
     if key is None and status == "scored":
         raise InputError(
             f"{place}: the key '{written[:10]}' is not an option. Write a letter; or declare the marks in "
-            "input.coding.options; or, if the item is not scored, give it a status or list the mark in input.keys.marks."
+            "input.coding.options; or, for an unscored item, give a status or list the mark in input.keys.marks."
         )
     if status in ("constructed", "gridded"):
         # A number in a constructed item's key is its full points.

@@ -107,6 +107,7 @@ def _check_shared_items(path: str, test: TestId, forms: Forms) -> None:
         other_form, other = first.setdefault(item.item_id, (form, item)) if item.item_id else (form, item)
         if item.unscrambled_key != other.unscrambled_key or item.options != other.options:
             raise InputError(
-                f"{path}: {test}: item '{item.item_id}' has another key or number of options on form {form} than on form "
+                f"{path}: {test}: item '{item.item_id}' has another key or number of options "
+                f"on form {form} than on form "
                 f"{other_form}. Correct the key or the item_id, or give option_order where options are scrambled."
             )

@@ -101,7 +101,7 @@ class Ledger:
 
     @cached_property
     def contributors(self) -> dict[Place, list[tuple[str, ...]]]:
-        """For each test, all that its rows depend on besides its keys: its files, oldest first, and how they were read."""
+        """For each test, what its rows depend on besides its keys: its files, oldest first, and how each was read."""
         found = defaultdict(list)
         for entry in self.oldest_first(RESPONSES):
             for place in entry.places:

@@ -46,7 +46,7 @@ def reading(files: Sequence[InputFile]) -> Iterator[None]:
 def measure(
     records: DataFrame, files: Sequence[InputFile], measures: Mapping[str, str]
 ) -> tuple[DataFrame, list[Piece]]:
-    """One quick pass that counts each piece's records. Returns the records with `piece` and `ordinal`, and the pieces."""
+    """A quick pass to count each piece's records. Returns the records with `piece` and `ordinal`, and the pieces."""
     spark = records.sparkSession
     # Pinned, so that both passes cut the files alike even if executors come and go between them.
     if not spark.conf.get("spark.sql.files.minPartitionNum", None):

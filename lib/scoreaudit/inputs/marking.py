@@ -45,7 +45,7 @@ def join_forms(
 def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
     """From standard rows as read, to the columns of `responses` with `reason` and `detail`.
 
-    may_mark_right: whether any row's coding has a mark such as `+`. If none has, the plan leaves out the slow step for it.
+    may_mark_right: whether any row's coding has a mark such as `+`. If none has, the slow step for it is left out.
     """
     patterns = {(test, form): _pattern(items, forms) for test, forms in keys.items() for form, items in forms.items()}
     compiled = [pattern for pattern, _ in Counter(patterns.values()).most_common(COMPILED_PATTERNS)]

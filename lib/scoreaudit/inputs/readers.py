@@ -7,7 +7,7 @@ from functools import reduce
 
 import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql.types import ArrayType, DataType, FractionalType, StructType
+from pyspark.sql.types import ArrayType, FractionalType, StructField, StructType
 
 from scoreaudit.errors import InputError
 from scoreaudit.inputs import text, whole_files
@@ -102,7 +102,7 @@ def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Lay
     separator = layout.coding.separator if isinstance(layout, ResponsesLayout) else ""
     times = {place for binding in bindings for place in binding.columns.get("seconds", ())}
     cells = [
-        f"{_as_text(table.columns[place], table.schema[place].dataType, ';' if place in times else separator)} AS c{place}"
+        f"{_as_text(table.schema[place], ';' if place in times else separator)} AS c{place}"
         for place in _places(bindings)
     ]
     if kind == "parquet":
@@ -115,8 +115,8 @@ def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Lay
     return Batch(alike, table.columns, bindings, _filled(records, _places(bindings)))
 
 
-def _as_text(name: str, kind: DataType, separator: str) -> str:
-    column = "`" + name.replace("`", "``") + "`"
+def _as_text(field: StructField, separator: str) -> str:
+    column, kind = "`" + field.name.replace("`", "``") + "`", field.dataType
     if isinstance(kind, ArrayType):
         missing = "" if separator else " "
         return f"array_join(CAST({column} AS ARRAY<STRING>), {literal(separator)}, '{missing}')"

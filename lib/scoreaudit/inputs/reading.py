@@ -189,7 +189,8 @@ class Reader:
                 if likely := [column for column in new if swapped or re.search(_LIKELY_NAMES[name], column)]:
                     raise InputError(
                         f"{path}: header: there is no column '{name}', as {other} has, but there is a new one, "
-                        f"'{unused[likely[0]]}'. Give this file a layout in [[input.sources]] that sets columns.{name} to "
+                        f"'{unused[likely[0]]}'. Give this file a layout in [[input.sources]] "
+                        f"that sets columns.{name} to "
                         'that column, or to "" if it has none.'
                     )
 
@@ -205,7 +206,8 @@ def overlooked_columns(path: str, header: Sequence[str], layout: ResponsesLayout
     """Notes on unused columns that look like a field that the file lacks."""
     binding, unused = bind(path, header, layout, role)[0], unused_columns(path, header, layout, role)
     return [
-        f"there is no {name}, and the column '{likely}' is not used. If it holds that, name it in {role.section}.columns.{name}."
+        f"there is no {name}, and the column '{likely}' is not used. "
+        f"If it holds that, name it in {role.section}.columns.{name}."
         for name, pattern in _LIKELY_NAMES.items()
         if name not in binding and name not in layout.columns
         for likely in [column for column in unused if re.search(pattern, plain(column))][:1]

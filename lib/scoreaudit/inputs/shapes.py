@@ -103,7 +103,7 @@ def with_seconds(rows: DataFrame, batch: Batch, layout: Layout) -> DataFrame:
         commas = (
             f"IF(contains(seconds, ';') OR {str(layout.decimal == ',').lower()}, replace({listed}, ',', '.'), {listed})"
         )
-        spaces_only = "NOT (contains(seconds, ',') OR contains(seconds, ';') OR contains(seconds, '|') OR contains(seconds, '  '))"
+        spaces_only = " AND ".join(f"NOT contains(seconds, '{between}')" for between in (",", ";", "|", "  "))
         cells = f"IF({spaces_only}, split({listed}, ' '), split({commas}, {literal(' *[,;|] *| +')}))"
     rows = with_columns(rows, {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {_known('time')})"})
     return with_columns(rows, {"seconds": "IF(array_max(seconds) IS NULL, NULL, seconds)"})
@@ -204,7 +204,8 @@ def _gathered(rows: DataFrame, path: str, layout: ResponsesLayout, decoder: Deco
         for name in strings
     }
     if "seconds" in marks:
-        spread = f"flatten(transform(items, (item, place) -> concat(array_repeat(float(NULL), {skipped}), array(item.seconds))))"
+        padded = f"concat(array_repeat(float(NULL), {skipped}), array(item.seconds))"
+        spread = f"flatten(transform(items, (item, place) -> {padded}))"
         joined["seconds"] = f"IF(array_max(items.seconds) IS NULL, NULL, IF(whole, items.seconds, {spread}))"
     twice = "reason IS NULL AND NOT whole AND size(array_distinct(items.position)) < size(items)"
     return with_columns(

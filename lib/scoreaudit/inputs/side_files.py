@@ -46,13 +46,14 @@ def read_side(files: Files, found: Sequence[InputFile], layout: SideFile, role: 
             )
     if not set(parts[0].columns) - {"file", "line", "reason", "detail", "weight", "student_id", *TEST}:
         raise InputError(
-            f"{found[0].path}: header: there is no column for a classroom, teacher or school. Name one in {role.section}.columns."
+            f"{found[0].path}: header: there is no column for a classroom, teacher or school. "
+            f"Name one in {role.section}.columns."
         )
     return Side(role, [file.path for file in found], batches[0], cached(reduce(DataFrame.unionByName, parts)))
 
 
 def chosen(side: Side, matched_on: Sequence[str] | None = None) -> DataFrame:
-    """The side's rows, with a reason on all but one for each student: that of the greatest weight, then the lowest ids."""
+    """The side's rows, with a reason on all but one per student: the greatest weight, then the lowest ids."""
     matched_on = matched_on or [name for name in _MATCHED_ON if name in side.rows.columns]
     fields = [F.col(name).asc_nulls_last() for name in side.rows.columns if name not in ("file", "line", "weight")]
     weight = [F.col("weight").desc_nulls_last()] if "weight" in side.rows.columns else []

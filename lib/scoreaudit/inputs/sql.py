@@ -49,7 +49,7 @@ def with_columns(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
 def new_stage(rows: DataFrame) -> DataFrame:
     """The same rows, in the same partitions, but Spark starts a new method of generated code here.
 
-    It would put all the steps in one, and the JVM only interprets a method of over 8,000 bytes, at a tenth of the speed.
+    It would put all the steps in one, and the JVM never compiles a method of over 8,000 bytes.
     """
     return rows.coalesce(2**31 - 1)
 

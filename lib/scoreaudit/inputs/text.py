@@ -56,7 +56,7 @@ def head_text(files: Files, path: str, layout: Layout) -> str:
     if len(content) == 100_000 and content.count(b"\n") < 3:
         content = files.head(path, 5 * limits.LINE_LENGTH)
     text = content.decode(CHARSETS[layout.encoding], errors="replace").removeprefix("\ufeff").removeprefix("ï»¿")
-    if "\0" in text[:1000]:
+    if text.count("\0") > len(text) / 3:
         raise InputError(
             f"{path}: this is not {layout.encoding} text. Save it as UTF-8 CSV, or set the layout's `format` or "
             '`encoding` (Excel\'s "Unicode text" is "utf-16").'
@@ -105,7 +105,7 @@ def _header(path: str, text: str, layout: Layout, expected: Collection[str], sec
 def read_fixed(spark: SparkSession, files: Sequence[InputFile], layout: Layout, places: Collection[int]) -> DataFrame:
     if layout.encoding == "utf-16":
         raise InputError(f"{files[0].path}: fixed-width text cannot be read as UTF-16. Save it as UTF-8.")
-    # Splitting passes the line through Java's decoder, after which a stray Latin-1 byte is one character, as it should be.
+    # Splitting passes the line through Java's decoder, after which a stray Latin-1 byte counts as one character.
     lines, pieces = _lines(spark, files, layout, as_utf8="split(value, '\\n')[0]")
     spans = [span(text) for text in layout.positions.values()]
     cells = [f"substring(value, {spans[place][0]}, {spans[place][1]}) AS c{place}" for place in places]

@@ -78,7 +78,7 @@ def prepare_after(
 
 
 def commit(warehouse: Warehouse, delivery: Delivery, run_id: str) -> IngestSummary:
-    """Make `responses`, `items`, `rejected_rows` and `loaded_tests` current. If it is cut short, the next one mends it."""
+    """Make `responses`, `items`, `rejected_rows` and `loaded_tests` current. If cut short, the next one mends it."""
     try:
         write_plan(warehouse, delivery.plan, run_id)
     finally:
@@ -135,6 +135,7 @@ def _check(plan: Plan, reader: Reader, max_unusable: float) -> None:
     for entry in plan.after.oldest_first(ledger.RESPONSES):
         if entry.file in plan.fresh or entry.unusable.total() > reader.before.files[entry.file].unusable.total():
             judging.refuse_unusable(entry, plan.rows, max_unusable)
+    judging.refuse_lookalike_subjects(plan.after.oldest_first(ledger.RESPONSES))
     judging.refuse_huge_rooms(plan.rows, plan.groups)
 
 

@@ -30,7 +30,7 @@ RESPONSES = Table(
             "answers",
             TEXT,
             "One character per position: the letter marked, `.` blank, `*` several marks, `-` not presented; `1` and "
-            "`0` where only right and wrong are known; the points on a constructed item. Null if there is only a score.",
+            "`0` where only right and wrong are known; the points on a constructed item. Null with only a score.",
         ),
         Column("first_answers", TEXT, "The marks before any change, coded like `answers`."),
         Column("wrong_to_right", INT, "Number of answers changed from wrong to right, where only the count is known."),
@@ -91,8 +91,16 @@ LOADED_TESTS = Table(
 )
 
 TALLY = pa.struct(
-    [("year", INT), ("grade", INT), ("subject", TEXT), ("reason", TEXT), ("rows", LONG), ("students", LONG), ("content", LONG)]
-)  # fmt: skip
+    [
+        ("year", INT),
+        ("grade", INT),
+        ("subject", TEXT),
+        ("reason", TEXT),
+        ("rows", LONG),
+        ("students", LONG),
+        ("content", LONG),
+    ]
+)
 
 LOADED_FILES = Table(
     "loaded_files",
