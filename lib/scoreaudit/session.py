@@ -2,14 +2,11 @@
 
 import logging
 import os
-import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import accumulate
-from pathlib import Path
 from typing import IO, Any
 
 import psutil
@@ -22,7 +19,6 @@ from scoreaudit import delta_jars
 from scoreaudit.errors import SetupError
 from scoreaudit.privacy import is_debugging
 
-SMALL_BYTES = 10_000_000  # some 100,000 rows of CSV, or 300,000 of Parquet
 CLASS_ARCHIVE = delta_jars.OWN_FOLDER / "classes.jsa"
 OWN_JAVA = delta_jars.OWN_FOLDER / "java"
 
@@ -77,21 +73,10 @@ def with_properties(spark: SparkSession, properties: Mapping[str, str]) -> Itera
                 spark.conf.unset(name) if old is None else spark.conf.set(name, old)
 
 
-def get_spark(data: Sequence[str] = ()) -> SparkSession:
-    """data: the paths of all the student rows that Spark may have to handle, if they are known."""
+def get_spark(small: bool = False) -> SparkSession:
     if session := SparkSession.getActiveSession() or SparkSession._instantiatedSession:
         return session
-    return _submitted_spark() if "PYSPARK_GATEWAY_PORT" in os.environ else local_spark(small=_is_small(data))
-
-
-def _is_small(data: Sequence[str]) -> bool:
-    if not data or any(re.search(r"[:*?\[{]", path) for path in data):
-        return False
-    files = (file for path in data for file in (Path(path), *Path(path).rglob("*")) if file.is_file())
-    try:
-        return all(total < SMALL_BYTES for total in accumulate(file.stat().st_size for file in files))
-    except OSError:  # ingest will say what is wrong
-        return False
+    return _submitted_spark() if "PYSPARK_GATEWAY_PORT" in os.environ else local_spark(small=small)
 
 
 def local_spark(properties: Mapping[str, str] | None = None, small: bool = False) -> SparkSession:

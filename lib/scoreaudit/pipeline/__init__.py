@@ -14,6 +14,7 @@ from scoreaudit.session import get_spark
 from scoreaudit.settings import Settings
 from scoreaudit.stages import ingest
 from scoreaudit.warehouse.opening import open_warehouse
+from scoreaudit.workload import is_small_night
 
 Place = str | PathLike[str]
 
@@ -28,12 +29,11 @@ def run(
     ingest_only: bool = False,
 ) -> Summary:
     """Load what is new or changed in these files, and redo the results that depend on it."""
-    spark = spark or get_spark([*_texts(responses), f"{warehouse}/responses"])
+    files, keys = _texts(responses), None if keys is None else str(keys)
+    spark = spark or get_spark(is_small_night(files, keys, str(warehouse)))
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
-            delivery = ingest.prepare(
-                this.warehouse, _texts(responses), None if keys is None else str(keys), this.settings
-            )
+            delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
             this.note_inputs(delivery.summary)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:

@@ -32,6 +32,7 @@ from scoreaudit.warehouse.store import Warehouse, side_by_side
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, RESPONSES
 from scoreaudit.warehouse.upkeep import stored_tables
+from scoreaudit.workload import is_small_warehouse
 
 CODE = "scoreaudit.zip"
 INPUT_TABLES = (RESPONSES, ITEMS, LOADED_TESTS)
@@ -88,7 +89,7 @@ def verify(
     tolerance: float = TOLERANCE,
 ) -> Verdict:
     """Check the seal's files, then recompute every result from its inputs and settings. The seal is only read."""
-    sealed = Warehouse(spark or get_spark([f"{seal}/responses"]), str(seal))
+    sealed = Warehouse(spark or get_spark(is_small_warehouse(str(seal))), str(seal))
     if not sealed.folder.exists(SEAL):
         raise InputError(f"{seal}: there is no {SEAL} here. Name a folder that `scoreaudit seal` has finished writing.")
     try:

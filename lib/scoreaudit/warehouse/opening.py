@@ -9,6 +9,7 @@ from scoreaudit.session import get_spark
 from scoreaudit.warehouse.folder import usable
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
+from scoreaudit.workload import is_small_warehouse
 
 FORMAT = 1
 MARKER = "_scoreaudit.json"
@@ -17,7 +18,7 @@ SEAL = "seal.json"
 
 def open_warehouse(root: str, spark: SparkSession | None = None) -> Warehouse:
     """A warehouse that a run has written to. Starts Spark if there is none."""
-    warehouse = Warehouse(spark or get_spark([f"{root}/responses"]), root)
+    warehouse = Warehouse(spark or get_spark(is_small_warehouse(str(root))), root)
     if not is_warehouse(warehouse):
         raise InputError(f"{root}: there is no warehouse here. Check --warehouse, or use `scoreaudit run` first.")
     return warehouse
