@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.honest_rooms import RoomEffects, best_item_effects
+from scoreaudit.stats.room_effects import RoomEffects, best_item_effects
 from scoreaudit.stats.tampering_scattered import search_scattered
 from scoreaudit.stats.tampering_search import (
     LARGEST_RATIO,

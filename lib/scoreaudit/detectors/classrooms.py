@@ -20,7 +20,7 @@ def describe_rooms(work: Work) -> Frames:
         mean_score=sheet.room_means(students.score),
         mean_prior_score=sheet.room_means(sheet.own_subject("prior")),
         mean_next_score=sheet.room_means(sheet.own_subject("next")),
-        filled_endings=sheet.room_sums(sheet.filled_endings.any(axis=1)),
+        filled_endings=sheet.room_sums(sheet.has_filled_ending),
         composition=_composition(sheet, work.settings.paper.covariates),
     )
     return {CLASSROOMS.name: rooms}

@@ -119,7 +119,7 @@ def measure_rooms(work: Work) -> Frames:
         gain=sheet.room_means(now - sheet.own_subject("prior")) if has_prior else np.nan,
         next_gain=sheet.room_means(sheet.own_subject("next") - now) if has_next else np.nan,
         mode="full" if has_next else "same_year",
-        filled_endings=sheet.room_sums(sheet.filled_endings.any(axis=1) & in_sample),
+        filled_endings=sheet.room_sums(sheet.has_filled_ending & in_sample),
     )
     if len(rows := _with_answers(work)) and sheet.answers.n_items:
         rooms = rooms.join(_answer_measures(work, rows))

@@ -36,7 +36,8 @@ def fit_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
 
 
 def score_bundle(sheet: Sheet, models: Mapping[str, Any], settings: Settings) -> Frames:
-    work, frames = Work(sheet, settings, dict(models)), {}
+    work = Work(sheet, settings, dict(models))
+    frames: Frames = {}
     skipped = skipped_detectors(reasons_for(models), settings)
     for detector in chosen_detectors(settings):
         if detector.name not in skipped:

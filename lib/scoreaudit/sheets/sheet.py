@@ -48,7 +48,7 @@ class Sheet:
     @cached_property
     def answered(self) -> Bools:
         """Who marked at least one option."""
-        return (self.letters >= 0).any(axis=1)
+        return self.letters.max(axis=1, initial=-1) >= 0
 
     @cached_property
     def filled_endings(self) -> Bools:
@@ -56,6 +56,10 @@ class Sheet:
         if not self.forms.knows_options:
             return np.zeros(self.letters.shape, bool)
         return filled_in_endings(self.letters, self.answers.right, self.room_bounds)
+
+    @property
+    def has_filled_ending(self) -> Bools:
+        return np.asarray(self.filled_endings.any(axis=1))
 
     @cached_property
     def room_bounds(self) -> Ints:

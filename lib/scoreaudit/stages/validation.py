@@ -25,7 +25,9 @@ def write_validation(scope: Scope, rooms_per_scenario: int) -> pd.DataFrame:
             return count_alarms(unpack_sheet(rows), settings, quotas[which_test(rows)])
 
     by_test = scope.by_test(read_bundles(scope)).applyInPandas(run_trials, _COUNTS)
-    counts = by_test.groupBy(COUNTED_BY).agg(*(F.sum(name).alias(name) for name in ("n_rooms", "n_alarms"))).toPandas()
+    counts: pd.DataFrame = (
+        by_test.groupBy(COUNTED_BY).agg(*(F.sum(name).alias(name) for name in ("n_rooms", "n_alarms"))).toPandas()
+    )
     low, high = proportion_confint(counts.n_alarms, counts.n_rooms, method="wilson")
     rates = counts.assign(rate=counts.n_alarms / counts.n_rooms, ci_low=low, ci_high=high).sort_values(COUNTED_BY)
     scope.warehouse.replace(VALIDATION, scope.warehouse.from_pandas(VALIDATION, rates), scope.run_id)

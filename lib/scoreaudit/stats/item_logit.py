@@ -46,7 +46,7 @@ def fit_item_logit(answers: Answers, predictors: Floats) -> ItemLogit:
     observed = _observed_sums(forms, answers)
     counts = observed[:, :, 0]
     most = np.maximum(counts.max(axis=1, keepdims=True), 1)
-    start = np.zeros(observed.shape)
+    start: Floats = np.zeros(observed.shape)
     start[:, :, 0] = np.where(counts > 0, np.log(np.maximum(counts, 1) / most), NEVER_CHOSEN)
     # The commonest category is the base, and one that nobody chose stays at no chance.
     is_base = np.arange(counts.shape[1]) == counts.argmax(axis=1, keepdims=True)
@@ -86,7 +86,7 @@ def _newton(
     coefficients, step = start.copy(), np.zeros(start.shape)
     best = np.full(len(start), -np.inf)
     rounding_error = 1e-3 + 1e-6 * observed[:, :, 0].sum(axis=1)
-    is_active, iterations = is_free.any(axis=1), 0
+    is_active, iterations = is_free.sum(axis=1) > 0, 0
     while is_active.any() and iterations < MOST_ITERATIONS:
         iterations += 1
         log_totals, expected, pair_sums = _expected_sums(forms, coefficients, is_active)

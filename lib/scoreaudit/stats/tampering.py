@@ -13,7 +13,8 @@ from scoreaudit.stats.answers import NOT_PRESENTED, Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
 from scoreaudit.stats.good_teaching import taught_students
-from scoreaudit.stats.honest_rooms import HonestRooms, RoomEffects, best_item_effects
+from scoreaudit.stats.honest_rooms import HonestRooms
+from scoreaudit.stats.room_effects import RoomEffects, best_item_effects
 from scoreaudit.stats.tampering_scattered import search_scattered
 from scoreaudit.stats.tampering_search import (
     LARGEST_RATIO,

@@ -37,7 +37,8 @@ def _search(
                 for node in range(2):
                     factor = surprise[node, first + student, place] * could_be_key[first + student, place]
                     factors[student, node, columns[first + student, place]] *= factor
-        sets, ratios, width = np.zeros(BEAM_WIDTH, np.int64), np.full((BEAM_WIDTH, n_students, 2), 1.0), 1
+        sets: Ints = np.zeros(BEAM_WIDTH, np.int64)
+        ratios, width = np.full((BEAM_WIDTH, n_students, 2), 1.0), 1
         log_prior, log_total, best_weighted, best_log_ratio = (
             -np.log(MOST_ITEMS - FEWEST_ITEMS + 1),
             -np.inf,

@@ -17,8 +17,6 @@ class Column(NamedTuple):
 
 
 class TestId(NamedTuple):
-    __test__ = False  # keeps pytest from collecting it
-
     year: int
     grade: int
     subject: str

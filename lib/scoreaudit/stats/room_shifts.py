@@ -1,0 +1,75 @@
+"""Good and bad teaching: a room shifts all its students' ability, by a heavy-tailed amount."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scoreaudit.stats.arrays import Floats, Ints
+
+TAIL_DEGREES = 4  # of the t distribution of a room's shift
+SHIFT_STEPS = np.linspace(-6, 3, 13)  # in posterior sds; mostly downward, where tampering puts the true shift
+SMALLEST_SHIFT_SD = 0.1
+
+
+class Abilities(NamedTuple):
+    """Each student's ability before and after their answers are seen, ignoring their room."""
+
+    prior_mean: Floats
+    prior_sd: Floats
+    mean: Floats
+    sd: Floats
+
+
+class RoomShifts(NamedTuple):
+    steps: Floats  # (rooms, nodes): evenly spaced shifts, less the room's best estimate
+    weights: Floats  # (rooms, nodes): their posterior chances
+    pull: Floats  # (students,): how far a student's ability follows the room's shift
+    score: Floats  # (students,): for a further shift of this student alone
+    information: Floats  # (students,)
+
+
+def fit_shift_sd(abilities: Abilities, room_bounds: Ints) -> float:
+    score, information = _ability_evidence(abilities)
+    between_classmates = [
+        np.add.reduceat(values, room_bounds[:-1]) ** 2 - np.add.reduceat(values**2, room_bounds[:-1])
+        for values in (score, information)
+    ]
+    variance = (between_classmates[0] / np.diff(room_bounds)).sum() / (
+        (between_classmates[1] / np.diff(room_bounds)).sum() + 1e-9
+    )
+    return float(np.sqrt(np.clip(variance, SMALLEST_SHIFT_SD**2, None)))
+
+
+def room_shifts(abilities: Abilities, room_bounds: Ints, shift_sd: float) -> tuple[RoomShifts, Floats, Floats]:
+    """Each room's shift, and its students' abilities given that shift, treating each likelihood as normal."""
+    starts, room = room_bounds[:-1], np.repeat(np.arange(len(room_bounds) - 1), np.diff(room_bounds))
+    score, information = _ability_evidence(abilities)
+    # The prior so far held the room's shift too. Take that part of its variance out.
+    taken_out = np.minimum(shift_sd**2, 0.6 * abilities.prior_sd**2)
+    score, information = np.array([score, information]) / (1 - taken_out * information)
+    variance = abilities.prior_sd**2 - taken_out
+    room_score, room_information = np.add.reduceat(score, starts), np.add.reduceat(information, starts)
+    spread = shift_sd**2 * (TAIL_DEGREES - 1)  # the t's squared scale times its degrees, a little wide
+    shift = room_score / (room_information + 1e-9)
+    for _ in range(8):
+        precision = room_information + (TAIL_DEGREES + 1) / (spread + shift**2)
+        shift = room_score / precision
+    steps = SHIFT_STEPS / np.sqrt(precision)[:, None]
+    nodes = shift[:, None] + steps
+    log_weights = nodes * (room_score[:, None] - nodes * room_information[:, None] / 2)
+    log_weights -= (TAIL_DEGREES + 1) / 2 * np.log1p(nodes**2 / spread)
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    pull = 1 - variance * information
+    mean = abilities.prior_mean + variance * score + pull * shift[room]
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (
+        RoomShifts(steps, weights, pull, score - information * shift[room], information),
+        mean,
+        np.sqrt(variance * pull),
+    )
+
+
+def _ability_evidence(abilities: Abilities) -> tuple[Floats, Floats]:
+    """Each student's score and information for a shift of their prior mean."""
+    variance = abilities.prior_sd**2
+    return (abilities.mean - abilities.prior_mean) / variance, np.clip(1 - abilities.sd**2 / variance, 0, 1) / variance
