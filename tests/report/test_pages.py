@@ -119,6 +119,36 @@ def test_changes_runs_and_provisional_tests_are_shown(source, tmp_path):
     assert f"Provisional: {room['year']} grade 4 math" in words and "pupil" not in words
     page = words_of(tmp_path / "out" / room_path(RoomId.of(room)))
     assert "Provisional." in page and "finished 2024-06-01 03:00 UTC, with scoreaudit 9.9" in page
+    for district in ("east-district", "west-district"):
+        changes = gather_contents(later, district).tables["finding_changes"]
+        assert changes.kind.tolist() == (["room", "room"] if district == room["district_id"] else [])
+
+
+def test_findings_across_rooms_and_reasons_for_doubt_are_shown(source, tmp_path):
+    finding = flagged_rooms(source).query("pattern == 'block'").iloc[0]
+    room, tables = finding[ROOM_KEY].to_dict(), source.tables
+    flag = {"status": "flagged", "p_value": 1e-4, "strongest_year": 2023}
+    keys = {"school": "school_id", "teacher": "teacher_id", "district": "district_id"}
+    more = source.changed(
+        **{
+            f"{kind}_findings": tables[f"{kind}_findings"].query(f"{key} == '{finding[key]}'").assign(**flag)
+            for kind, key in keys.items()
+        },
+        topic_checks=[room | {"shares_topic": True, "topic": "fractions", "n_items": 6, "n_in_topic": 5}],
+        item_parameters=tables["item_parameters"].assign(suspect_key="Z"),
+        retest_rooms=[room | {"n_retested": 20, "drop": 0.5, "p_value": 0.002}],
+        participation=tables["participation"].assign(unscored_p=1e-3, cohort_p=None),
+    )
+    write_report(more, tmp_path / "out", tmp_path / "private")
+    page = words_of(tmp_path / "out" / room_path(RoomId.of(room)))
+    for said in ("“fractions”", "The key may be wrong", "20 students fell by 0.50 more", "The whole school ▲ Flagged"):
+        assert said in page
+    school = words_of(tmp_path / "out" / school_path(finding.school_id))
+    assert f"Teacher {finding.teacher_id} ▲ Flagged" in school and "about 1 in 1,000 would rise so much" in school
+    overview = words_of(tmp_path / "out" / "index.html")
+    assert overview.count("A pattern across") == 3 and "most of all in 2023" in overview
+    assert not re.search(r"\bZ\b", page + overview)
+    assert read_csv(tmp_path / "out" / "groups.csv").kind.tolist() == ["district", "school", "teacher"]
 
 
 def test_the_order_of_rows_changes_nothing(source, report, tmp_path):

@@ -54,7 +54,7 @@ class Contents:
         return self.rows("classroom_findings", **room._asdict())[0]
 
     def run_of(self, row: Row) -> Run:
-        return self.runs.get(row["run_id"], Run(row["run_id"]))
+        return self.runs.get(row["run_id"]) or Run(row["run_id"])
 
     def is_provisional(self, room: RoomId) -> bool:
         return bool(self.row("analysed_tests", **room.test._asdict(), provisional=True))
@@ -63,7 +63,7 @@ class Contents:
     def has_page(self) -> set[RoomId]:
         return set(self.shown)
 
-    @property
+    @cached_property
     def latest_run(self) -> Run:
         return latest(self.runs)
 

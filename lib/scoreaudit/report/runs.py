@@ -34,7 +34,7 @@ def read_runs(runs: pd.DataFrame) -> dict[str, Run]:
 
 
 def latest(runs: dict[str, Run]) -> Run:
-    return next(reversed(runs.values()), Run())
+    return list(runs.values())[-1] if runs else Run()
 
 
 def is_first(runs: dict[str, Run]) -> bool:

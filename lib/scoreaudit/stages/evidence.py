@@ -36,6 +36,8 @@ class WarehouseSource:
     def read(self, names: Sequence[str], rooms: Collection[RoomId] | None = None) -> Tables:
         if rooms is None:
             return self._collect(names, lambda rows: rows)
+        if not rooms:
+            return self._collect(names, None)
         keys = F.broadcast(self.warehouse.from_pandas(_ROOMS, pd.DataFrame(list(rooms), columns=ROOM_KEY)))
         return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
 
@@ -61,9 +63,11 @@ class WarehouseSource:
         if finished_run(self.warehouse)["run_id"] != run_id:
             raise InputError(f"{self.warehouse.root}: a run changed the tables while they were read. Try again.")
 
-    def _collect(self, names: Sequence[str], narrow: Callable[[DataFrame], DataFrame]) -> Tables:
+    def _collect(self, names: Sequence[str], narrow: Callable[[DataFrame], DataFrame] | None) -> Tables:
+        """narrow: picks the rows to bring; None for no rows."""
+
         def collect(table: Table) -> pd.DataFrame:
-            if not self.warehouse.exists(table):
+            if narrow is None or not self.warehouse.exists(table):
                 return table.arrow_schema.empty_table().to_pandas().assign(run_id="")
             rows = narrow(self.warehouse.read(table)).drop(*NEVER_SHOWN)
             times = [name for name, kind, _ in table.columns if kind == TIME]
