@@ -29,6 +29,7 @@ def many_rows(n_rows):
     state = simulate_state(State(seed=1, schools=20))
     rows = state.responses[COLUMNS].groupby(["year", "grade", "student_id"]).filter(lambda own: len(own) == 2)
     rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), object))
+    rows["student_id"] = [f"{number:08}" for number in pd.factorize(rows.student_id)[0]]
     copies = [
         rows.assign(student_id=rows.student_id + f"{copy:02}", school_id=rows.school_id + f"{copy:02}")
         for copy in range(-(-n_rows // len(rows)))

@@ -32,6 +32,8 @@ def test_a_key_string_with_a_dropped_item(text):
     [
         ([{"key": "AB?D"}], "line 2, item 3: the key '.' is not an option"),
         ([{"key": "1234"}], "declare the marks"),
+        ([{"key": "ABXD"}], "item 3: the key 'X' is not a usual option"),
+        ([{"position": 1, "key": "drop"}], "not a usual option"),
         ([{"key": ""}], "has 0 items"),
         ([{"key": "A" * 2001}], "limit of 2,000"),
         ([{"key": "AB"}, {"key": "BA"}], "lines 2 and 3 give different keys"),

@@ -190,3 +190,20 @@ def test_first_answers_times_and_other_covariates(spark, tmp_path):
         [None, [1, 2, 3], None, {"ell": None}],
     ]
     assert loaded.reasons() == {"c": reasons.FIRST_ANSWERS, "d": reasons.SECONDS}
+
+
+def test_the_other_rules_for_newer_files_and_retests(spark, tmp_path):
+    """Also: files named by URI, a void that corrects an older file, and a correction to one of two children."""
+    header = f"{HEADER},attempt,voided"
+    write(
+        tmp_path / "b.csv",
+        header,
+        "2024,3,math,1,1,fixed,,2,,",
+        "2024,3,math,1,1,voided,,1,,Y",
+        "2024,3,math,1,2,shared,,5,,",
+    )
+    older = ["1,fixed,,1,,", "1,voided,,1,,", "1,shared,,3,,", "2,shared,,4,,", "1,retaken,,6,1,", "1,retaken,,7,2,"]
+    write(tmp_path / "a.csv", header, *(f"2024,3,math,1,{row}" for row in older))
+    loaded = load(spark, [f"file://{tmp_path}/*.csv", tmp_path / "a.csv"], newer="name", retests="last")
+    assert sorted(loaded.used.scale_score) == [2, 3, 5, 7]
+    assert loaded.summary.set_aside == {reasons.SUPERSEDED: 3, reasons.VOIDED: 1, reasons.RETEST: 1}

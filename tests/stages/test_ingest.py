@@ -97,7 +97,7 @@ def test_corrections_late_keys_and_withdrawals(loaded, tmp_path):
     )
 
     before = files_of(loaded)
-    summary = night(loaded, [str(folder)], str(tmp_path / "keys"))
+    summary = night(loaded, [str(tmp_path)], str(tmp_path / "keys"))  # the warehouse and the keys are passed over
     assert {file["state"] for file in asdict(summary)["files"]} == {"unchanged"}
     assert (summary.rows_read, summary.rows_used, sum(summary.set_aside.values())) == (7, 4, 3)
     with pytest.raises(InputError, match="cannot be used"):

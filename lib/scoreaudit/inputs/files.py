@@ -13,6 +13,7 @@ from pyspark.errors import IllegalArgumentException
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
+from scoreaudit.warehouse.folder import without_globs
 
 TABLE_PREFIX = "table:"
 FORMATS = {
@@ -37,11 +38,6 @@ class InputFile:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def without_globs(path: str) -> str:
-    """The path as Spark's readers must be given it, if it is to mean just one file."""
-    return re.sub(r"([\\{}\[\]*?])", r"\\\1", path)
 
 
 class Files:

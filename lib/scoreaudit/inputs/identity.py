@@ -8,8 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.inputs import reasons
-from scoreaudit.inputs.sql import case, is_in, literal, small_frame, with_columns
+from scoreaudit.inputs.sql import case, is_in, literal, with_columns
 from scoreaudit.warehouse.schema import TEST
+from scoreaudit.warehouse.store import json_rows
 
 # The hash skips nulls, so each column's place is hashed with it.
 _CONTENT = (
@@ -64,7 +65,7 @@ def clashes(rows: DataFrame) -> DataFrame:
 
 def verdicts(contested: DataFrame, ages: Mapping[str, int], retests: str) -> DataFrame:
     """The rows that give way to others, with `verdict` and `winner`. ages: each file's place, from the oldest."""
-    files = small_frame(
+    files = json_rows(
         contested.sparkSession, [{"file": file, "age": age} for file, age in ages.items()], "file: string, age: int"
     )
     rows = contested.join(F.broadcast(files), "file").selectExpr(

@@ -26,6 +26,7 @@ ROLE = Role(
     required=(*TEST, "key"),
     optional=("form", "position", "item_id", "options", "option_order", "status", "topic", "compromised"),
 )
+LAST_USUAL_LETTER = "K"
 _STATUSES = {status: status for status in get_args(Status)} | {
     "": "scored",
     "operational": "scored",
@@ -115,7 +116,7 @@ def parse_keys(path: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) ->
         if reason := row.get("reason"):
             remedy = reasons.REMEDIES[reason].replace("input.", "input.keys.")
             raise InputError(
-                f"{path}: line {row['line']}: {reason}{' ' + row['detail'] if row['detail'] else ''}. {remedy}"
+                f"{path}: line {row['line']}: {reason}{': ' + row['detail'] if row['detail'] else ''}. {remedy}"
             )
         forms[TestId(row["year"], row["grade"], row["subject"]), (row.get("form") or "").upper()].append(row)
     keys: Keys = defaultdict(dict)
@@ -197,6 +198,13 @@ def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
         )
     order = "".join(marks.letters.get(mark) or "?" for mark in cell("option_order").upper()) or None
     options = _options(place, cell("options"), order, key or "", marks)
+    if not options and max(key or "A") > LAST_USUAL_LETTER:  # X, or a word such as DROP
+        if status == "scored":
+            raise InputError(
+                f"{place}: the key '{written[:10]}' is not a usual option. If the item is not scored, give it a status "
+                "or list the mark in input.keys.marks. If it has so many options, say so in a column `options`."
+            )
+        key = None
     flag = cell("compromised").upper().removesuffix(".0")
     if flag not in ("", *YES, *NO):
         raise InputError(f"{place}: compromised is '{flag}'. Write yes or no.")

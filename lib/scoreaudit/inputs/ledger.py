@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from pyspark.sql import Row
 
 from scoreaudit.inputs import keys as key_store
 from scoreaudit.inputs import reasons
@@ -62,13 +64,11 @@ class LoadedFile:
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "LoadedFile":
         tallies = tuple(Tally(place_of(t), t["reason"], t["rows"], t["students"], t["content"]) for t in row["tallies"])
-        return cls(
-            **{name: row[name] for name in cls.__dataclass_fields__}
-            | {"header": tuple(row["header"]), "tallies": tallies}
-        )
+        fields: dict[str, Any] = {name: row[name] for name in cls.__dataclass_fields__}
+        return replace(cls(**fields), header=tuple(row["header"]), tallies=tallies)
 
 
-def place_of(row: Mapping[str, Any]) -> Place:
+def place_of(row: Mapping[str, Any] | Row) -> Place:
     test = row["year"], row["grade"], row["subject"]
     return None if None in test else TestId(*test)
 
@@ -101,12 +101,17 @@ class Ledger:
 
     @cached_property
     def contributors(self) -> dict[Place, list[tuple[str, ...]]]:
-        """For each test, what its rows depend on besides its keys: its files, oldest first, and how each was read."""
-        found = defaultdict(list)
+        """For each test, what its rows depend on besides its keys: its files, and how each was read.
+
+        They are listed oldest first only where rows have given way to others, as elsewhere their order does not matter.
+        """
+        found: dict[Place, list[tuple[str, ...]]] = defaultdict(list)
+        contested = set()
         for entry in self.oldest_first(RESPONSES):
+            contested |= {tally.test for tally in entry.tallies if tally.reason in reasons.GAVE_WAY}
             for place in entry.places:
                 found[place].append((entry.file, entry.fingerprint, entry.reading, entry.retests))
-        return dict(found)
+        return {place: files if place in contested else sorted(files) for place, files in found.items()}
 
     def loaded_tests(self) -> list[dict[str, Any]]:
         students: Counter[TestId] = Counter()

@@ -15,7 +15,8 @@ from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
 from scoreaudit.inputs.files import InputFile
-from scoreaudit.inputs.sql import small_frame, with_columns
+from scoreaudit.inputs.sql import with_columns
+from scoreaudit.warehouse.store import json_rows
 
 _DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 
@@ -69,7 +70,9 @@ def measure(
     in_part: dict[str, int] = defaultdict(int)
     for row in sorted(found, key=lambda row: (row.part, row.start)):
         file = files[0].path if len(files) == 1 else owners[_bare(unquote(row.part))]
-        pieces.append(Piece(row.piece, file, row.first_ordinal, in_file[file] + 1, in_part[row.part] + 1, row.n, row))
+        pieces.append(
+            Piece(row.piece, file, row.first_ordinal, in_file[file] + 1, in_part[row.part] + 1, row.n, row.asDict())
+        )
         in_file[file] += row.n
         in_part[row.part] += row.n
     return marked.drop("part", "start"), pieces
@@ -89,7 +92,7 @@ def number(records: DataFrame, pieces: Sequence[Piece]) -> DataFrame:
         for p in pieces
     ]
     schema = "piece: long, file: string, first: long, n: long, top: long, top_in_part: long"
-    known = records.join(F.broadcast(small_frame(records.sparkSession, rows, schema)), "piece", "left")
+    known = records.join(F.broadcast(json_rows(records.sparkSession, rows, schema)), "piece", "left")
     changed = "raise_error('An input file changed while it was being read. Run again.')"
     offset = f"IF(ordinal >= first AND ordinal < first + n, ordinal - first, {changed})"
     return with_columns(known, {"offset": offset}).selectExpr(

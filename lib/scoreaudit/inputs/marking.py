@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from scoreaudit.inputs import reasons
 from scoreaudit.inputs.coding import RIGHT, UNKNOWN, decoded
 from scoreaudit.inputs.keys import Forms, Item, Keys, is_right_or_wrong
-from scoreaudit.inputs.sql import case, is_in, literal, matches, new_stage, small_frame, with_columns
+from scoreaudit.inputs.sql import case, is_in, literal, matches, new_stage, with_columns
 from scoreaudit.warehouse.schema import TEST, TestId
+from scoreaudit.warehouse.store import json_rows
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 USUAL_OPTIONS = 5  # where the key does not say, a later letter is taken for a code that was not declared
@@ -37,7 +38,7 @@ def join_forms(
     same_test = " AND ".join(f"{name} = key_{name}" for name in TEST)
     same_form = "form = key_form OR (only_form AND '' IN (form, key_form)) OR upper(form) = upper(key_form)"
     joined = rows.join(
-        F.broadcast(small_frame(rows.sparkSession, forms, names)), F.expr(f"{same_test} AND ({same_form})"), "left"
+        F.broadcast(json_rows(rows.sparkSession, forms, names)), F.expr(f"{same_test} AND ({same_form})"), "left"
     )
     return joined.drop("key_year", "key_grade", "key_subject", "only_form")
 

@@ -12,10 +12,12 @@ from pyspark.sql.types import ArrayType, FractionalType, StructField, StructType
 from scoreaudit.errors import InputError
 from scoreaudit.inputs import text, whole_files
 from scoreaudit.inputs.columns import Binding, Role, bind, expected_names
-from scoreaudit.inputs.files import TABLE_PREFIX, Files, InputFile, without_globs
+from scoreaudit.inputs.files import TABLE_PREFIX, Files, InputFile
 from scoreaudit.inputs.lines import measure, number, reading
-from scoreaudit.inputs.sql import NO_TEXT, configured, literal
+from scoreaudit.inputs.sql import NO_TEXT, literal
+from scoreaudit.session import with_properties
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
+from scoreaudit.warehouse.folder import without_globs
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def open_typed(files: Files, alike: Sequence[InputFile], kind: str) -> DataFrame
         version = int(alike[0].parts[0].rpartition("/")[2].removesuffix(".json"))  # the one that was fingerprinted
         return spark.read.format("delta").option("versionAsOf", version).load(path)
     # Inference would turn the folder school_id=007 into 7.
-    with reading(alike), configured(spark, "spark.sql.sources.partitionColumnTypeInference.enabled", "false"):
+    with reading(alike), with_properties(spark, {"spark.sql.sources.partitionColumnTypeInference.enabled": "false"}):
         return spark.read.parquet(*(without_globs(file.path) for file in alike))
 
 

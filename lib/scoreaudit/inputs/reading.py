@@ -56,12 +56,19 @@ class Reader:
             for path, entry in before.files.items()
         }
 
-    def read(self, responses: Sequence[str], keys: str | None) -> Reading:
+    def read(self, responses: Sequence[str], keys: str | None, warehouse: str) -> Reading:
         key_files = self.files.find([keys] if keys else [])
         others = {file.path for file in key_files} | set(self.side_fingerprints)
-        named = [file for file in self.files.find(responses) if file.path not in others]
+        own_tables = (f"{self.files.name(warehouse)}/",) if warehouse else ()  # it may lie in a folder that is named
+        named = [
+            file
+            for file in self.files.find(responses)
+            if file.path not in others and not file.path.startswith(own_tables)
+        ]
         if not named and (responses or not self.entries):
-            raise InputError("--responses: no file of responses is named, apart from the keys. Name one.")
+            raise InputError(
+                "--responses: no file of responses is named, apart from the keys and what is inside the warehouse. Name one."
+            )
         fresh_keys = self._read_keys(key_files)
         known = Ledger(dict(self.entries)).keys
         stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}
@@ -94,7 +101,7 @@ class Reader:
     def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool = False) -> bool:
         """Record the file, and say whether it has to be read."""
         if role == KEYS:
-            how = [self.settings.keys.model_dump(), self.marks]
+            how: list[object] = [self.settings.keys.model_dump(), self.marks]
         else:
             layout = self.layout_of(file.path)[0].model_dump(include=set(ResponsesLayout.model_fields))
             has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))

@@ -14,10 +14,10 @@ from scoreaudit.inputs.fields import BETWEEN_ITEMS, number, read_fields
 from scoreaudit.inputs.keys import Keys, describe
 from scoreaudit.inputs.marking import join_forms
 from scoreaudit.inputs.readers import Batch
-from scoreaudit.inputs.sql import NO_TEXT, case, literal, small_frame, with_columns
+from scoreaudit.inputs.sql import NO_TEXT, case, literal, with_columns
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
-from scoreaudit.warehouse.store import spark_schema
+from scoreaudit.warehouse.store import json_rows, spark_schema
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 STRINGS = ("answers", "first_answers")
@@ -224,7 +224,7 @@ def _with_positions(rows: DataFrame, keys: Keys) -> DataFrame:
     schema = "year: int, grade: int, subject: string, key_form: string, lower_id: string, position: int"
     formed = join_forms(rows, keys, "unused: int", lambda test, form: {}).withColumn("lower_id", F.lower("item_id"))
     joined = formed.join(
-        F.broadcast(small_frame(rows.sparkSession, places, schema)), [*TEST, "key_form", "lower_id"], "left"
+        F.broadcast(json_rows(rows.sparkSession, places, schema)), [*TEST, "key_form", "lower_id"], "left"
     )
     named = f"concat({literal(chr(39))}, left(item_id, 40), {literal(chr(39))})"
     return with_columns(joined, {"detail": f"IF(reason IS NULL AND position IS NULL, {named}, detail)"}).select(

@@ -75,7 +75,7 @@ def accounted(side: Side, responses: DataFrame) -> DataFrame:
 def joined(rows: DataFrame, side: Side, keys: Keys, by_id: bool) -> DataFrame:
     """The rows with the side's fields, matched on the student and on whatever else of the test and school both have."""
     matched_on = [name for name in _MATCHED_ON if name in side.rows.columns and name in rows.columns]
-    added = [
+    added: list[str] = [
         name
         for name in ("school_id", "classroom_id", "teacher_id", "district_id", "seconds")
         if name in side.rows.columns and name not in matched_on

@@ -1,13 +1,11 @@
 """Small pieces of Spark SQL. Expressions are built as text, which costs one call to the JVM instead of hundreds."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Mapping
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
+
+from scoreaudit.session import with_properties
 
 NO_TEXT = "CAST(NULL AS STRING)"
 
@@ -54,24 +52,7 @@ def new_stage(rows: DataFrame) -> DataFrame:
     return rows.coalesce(2**31 - 1)
 
 
-def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], schema: str) -> DataFrame:
-    """Rows from the driver. As one JSON constant they need neither Python workers nor Arrow."""
-    return spark.range(1, numPartitions=1).select(
-        F.inline(F.from_json(F.lit(json.dumps(rows)), f"array<struct<{schema}>>"))
-    )
-
-
-@contextmanager
-def configured(spark: SparkSession, name: str, value: str) -> Iterator[None]:
-    before = spark.conf.get(name)
-    spark.conf.set(name, value)
-    try:
-        yield
-    finally:
-        spark.conf.set(name, str(before))
-
-
 def cached(rows: DataFrame) -> DataFrame:
     """Uncompressed, since compressing costs as much as parsing and the rows are read only two or three times."""
-    with configured(rows.sparkSession, "spark.sql.inMemoryColumnarStorage.compressed", "false"):
+    with with_properties(rows.sparkSession, {"spark.sql.inMemoryColumnarStorage.compressed": "false"}):
         return rows.persist()

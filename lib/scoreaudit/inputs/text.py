@@ -12,10 +12,11 @@ from pyspark.sql import DataFrame, SparkSession
 from scoreaudit.errors import InputError
 from scoreaudit.inputs import limits
 from scoreaudit.inputs.columns import plain
-from scoreaudit.inputs.files import Files, InputFile, without_globs
+from scoreaudit.inputs.files import Files, InputFile
 from scoreaudit.inputs.lines import Piece, measure, number
 from scoreaudit.inputs.sql import NO_TEXT, is_in, literal
 from scoreaudit.settings.inputs import Layout, span
+from scoreaudit.warehouse.folder import without_globs
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 100  # a header is looked for this far down

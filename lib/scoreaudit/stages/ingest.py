@@ -62,7 +62,7 @@ def prepare_after(
 ) -> Delivery:
     """With no ledger, the warehouse is not looked at."""
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
-    reading = reader.read(responses, keys)
+    reading = reader.read(responses, keys, warehouse.root)
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:

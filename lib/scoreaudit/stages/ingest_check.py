@@ -9,14 +9,13 @@ from pyspark.sql import functions as F
 from scoreaudit.errors import InputError
 from scoreaudit.inputs import judging, ledger
 from scoreaudit.inputs.keys import Keys, describe, item_rows
-from scoreaudit.inputs.sql import small_frame
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.stages.ingest import IngestSummary, prepare_after
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.miskeys import suspect_keys
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.store import Warehouse, json_rows
 
 FIRST_ROWS = 3  # of each file
 MOST_FILES_SHOWN = 20
@@ -107,7 +106,7 @@ def _suspect_keys(used: DataFrame, after: ledger.Ledger) -> list[str]:
         return pd.DataFrame([(*test, finding) for finding in findings], columns=[*TEST, "finding"])
 
     sized = used.join(
-        F.broadcast(small_frame(used.sparkSession, sizes, "year: int, grade: int, subject: string, n_students: long")),
+        F.broadcast(json_rows(used.sparkSession, sizes, "year: int, grade: int, subject: string, n_students: long")),
         TEST,
     )
     sample = sized.where(f"answers IS NOT NULL AND pmod(content, n_students) < {STUDENTS_FOR_KEYS}")

@@ -53,7 +53,7 @@ def write_plan(warehouse: Warehouse, plan: Plan, run_id: str) -> None:
             write.result()
     if new_rows:
         write_small(LOADED_TESTS, after.loaded_tests())
-    if before != after:
+    if before != after or new_rows:
         write_small(LOADED_FILES, after.to_rows())
 
 
