@@ -137,6 +137,9 @@ def groups(seed, schools):
                 f"  {table.name}: {flagged[is_light].sum()} of {is_light.sum()} with light rooms are flagged, and "
                 f"{flagged[~is_light].sum()} others; {(found.cheating[flagged] == 0).sum()} have no tampered room"
             )
+            if table.name == "teacher_findings":
+                again = ~is_light & (found.cheating > 1)
+                print(f"    {flagged[again].sum()} of the {again.sum()} others with several tampered rooms")
             if table.name == "school_findings":
                 others = found[~is_light]
                 print(f"    those others by fifth of size: {by_fifth(flagged[~is_light], others.n_analysed)}")

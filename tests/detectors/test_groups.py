@@ -61,6 +61,14 @@ def test_a_light_touch_everywhere_is_flagged_and_one_blatant_room_is_not():
     assert "flagged on their own" in schools.reason["100"]
 
 
+def test_a_teacher_is_flagged_for_two_tampered_rooms_and_not_for_one():
+    rooms = honest_rooms(5, 100)
+    rooms.loc[(rooms.subject == "math") & (rooms.teacher == 0) & (rooms.year > 2022), "z"] = 6
+    rooms.loc[(rooms.subject == "math") & (rooms.teacher == 1) & (rooms.year > 2023), "z"] = 30
+    teachers = findings(rooms)[2]
+    assert teachers.loc[teachers.status == "flagged", ["school_id", "teacher_id"]].values.tolist() == [["0", "0"]]
+
+
 def test_what_was_not_analysed_is_never_clear():
     rooms = honest_rooms(3, 60)
     rooms.loc[(rooms.school == 5) | ((rooms.school == 0) & (rooms.index > 0)), "z"] = np.nan
@@ -80,3 +88,9 @@ def test_teachers_ids_and_row_order(ids, n_teachers):
     teachers = findings(rooms, teacher_ids=ids)[2]
     assert len(teachers) == n_teachers
     assert teachers.equals(findings(rooms.sample(frac=1, random_state=0), teacher_ids=ids)[2])
+
+
+def test_a_district_touched_throughout_is_flagged():
+    rooms = honest_rooms(6, 400)
+    districts = findings(rooms.assign(z=rooms.z + 1.5 * (rooms.district_id == "7")))[1]
+    assert list(districts.district_id[districts.status == "flagged"]) == ["7"]

@@ -6,7 +6,7 @@ import pandas as pd
 from scoreaudit.settings import Settings
 from scoreaudit.stats.arrays import Ints
 from scoreaudit.stats.calibration import q_values
-from scoreaudit.stats.group_evidence import FEWEST_ROOMS, combine_rooms, room_evidence
+from scoreaudit.stats.group_evidence import FEWEST_ROOMS, combine_rooms, repeated, room_evidence
 from scoreaudit.stats.ordinary_spread import FEWEST_GROUPS
 from scoreaudit.warehouse.schema import ROOM, TEST, Table
 from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
@@ -14,6 +14,7 @@ from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDING
 ROOM_FACTS = [*TEST, *ROOM, "district_id", "teacher_id", "n_students", "achievement", "status", "p_value"]
 UNUSUAL_P = 0.1
 ALL_YEARS_WEIGHT = 0.7  # of a group's chance of a false alarm; its single years share the rest
+REPEATED_WEIGHT = 0.2  # of a teacher's, for the test of two rooms or more
 # Honest rooms of a group are taken to share at least this much, in sds of a room, even where few groups cannot show it.
 LEAST_SHARED_SD = {"school": 0.05, "district": 0.15, "teacher": 0.05}
 
@@ -56,7 +57,11 @@ def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], cluster: str, rat
         n_unusual=("is_unusual", "sum"),
     )
     groups = groups.astype(dict.fromkeys(("teacher_id", "school_id", "district_id"), object))
-    groups = groups.join(_evidence(rooms[rooms.p_value.notna()], len(groups), cluster, LEAST_SHARED_SD[kind]))
+    analysed = rooms[rooms.p_value.notna()]
+    groups = groups.join(_evidence(analysed, len(groups), cluster, LEAST_SHARED_SD[kind]))
+    if kind == "teacher":  # two tampered rooms are a pattern for one person, but say little of a large school
+        twice = repeated(analysed.p_value.to_numpy(), analysed.group.to_numpy(), len(groups))
+        groups["p_value"] = np.minimum(groups.p_value / (1 - REPEATED_WEIGHT), twice / REPEATED_WEIGHT).clip(upper=1)
     q = q_values(groups.p_value.to_numpy(), groups.p_value.count())
     cases = [q <= rate, (q > rate) & (groups.n_flagged > 0), q > rate, groups.n_analysed >= FEWEST_ROOMS]
     reasons = [
@@ -76,7 +81,7 @@ def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], cluster: str, rat
 
 def _evidence(analysed: pd.DataFrame, n_groups: int, cluster: str, least_shared_sd: float) -> pd.DataFrame:
     """All years are tested together and each alone, so that clean years cannot hide one that is not."""
-    rooms = analysed.evidence.to_numpy(), analysed[cluster].to_numpy()
+    rooms = analysed.evidence.to_numpy(), analysed.achievement.to_numpy(), analysed[cluster].to_numpy()
     overall = combine_rooms(*rooms, analysed.group.to_numpy(), n_groups, least_shared_sd)
     years = analysed.groupby(["group", "year"]).size().reset_index()
     yearly = combine_rooms(*rooms, _numbers(analysed, ["group", "year"]), len(years), least_shared_sd)

@@ -26,11 +26,13 @@ def room_evidence(p_values: Floats, sizes: Floats, achievement: Floats) -> Float
     return residuals / max(residuals.std(), 0.5)
 
 
-def combine_rooms(evidence: Floats, cluster: Ints, group: Ints, n_groups: int, least_shared_sd: float) -> Ordinary:
-    """Each group's mean evidence, against that of groups of its size and make-up. NaN under FEWEST_ROOMS rooms.
+def combine_rooms(
+    evidence: Floats, achievement: Floats, cluster: Ints, group: Ints, n_groups: int, least_shared_sd: float
+) -> Ordinary:
+    """Each group's mean evidence, against that of groups of its size and achievement; NaN for a single room.
 
     Honest rooms of one cluster are alike, as a class is in its two subjects. The variance has a part for that, and
-    one that the whole group shares and that size does not shrink. cluster, group: (rooms,), from 0.
+    one that the whole group shares and that size does not shrink. Each array is (rooms,); labels count from 0.
     """
     sizes = np.bincount(group, minlength=n_groups).astype(float)
     sizes[sizes < FEWEST_ROOMS] = np.nan
@@ -38,4 +40,16 @@ def combine_rooms(evidence: Floats, cluster: Ints, group: Ints, n_groups: int, l
     cells, counts = np.unique(group * stride + cluster, return_counts=True)
     pairs_alike = np.bincount(cells // stride, counts * (counts - 1), n_groups)
     least, terms = LEAST_ROOM_VARIANCE / sizes + least_shared_sd**2, [1 / sizes, pairs_alike / sizes**2]
-    return against_ordinary(group_means(evidence, group, n_groups), least, [], terms, TAIL_DEGREES)
+    mean, level = (group_means(each, group, n_groups) for each in (evidence, achievement))
+    return against_ordinary(mean, least, [level], terms, TAIL_DEGREES)
+
+
+def repeated(p_values: Floats, group: Ints, n_groups: int) -> Floats:
+    """The p-value that at least two of a group's rooms were tampered with (Benjamini & Heller 2008).
+
+    It holds however alike the rooms are. NaN for a single room.
+    """
+    sizes = np.bincount(group, minlength=n_groups)
+    second = np.full(n_groups, np.nan)
+    second[sizes > 1] = p_values[np.lexsort([p_values, group])][(sizes.cumsum() - sizes + 1)[sizes > 1]]
+    return np.minimum(second * (sizes - 1), 1)

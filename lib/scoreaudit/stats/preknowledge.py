@@ -5,7 +5,7 @@ from scipy.special import chdtrc, ndtr, ndtri, stdtr
 
 from scoreaudit.stats.arrays import Floats
 
-TAIL_DEGREES = 40  # real students tire, hurry and skip topics, so the far tail is heavier than the normal one
+TAIL_DEGREES = 100  # real students tire, hurry and skip topics, so the far tail is heavier than the normal one
 
 
 def joint_tail(answers_root: Floats, times_root: Floats) -> Floats:
