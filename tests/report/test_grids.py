@@ -10,7 +10,7 @@ from scoreaudit.report import plots
 from scoreaudit.report.clusters import find_clusters
 from scoreaudit.report.contents import gather_contents
 from scoreaudit.report.evidence import gather_evidence
-from scoreaudit.report.grids import Mark, cluster_grid, item_counts, room_grid
+from scoreaudit.report.grids import Mark, cluster_grid, item_counts, room_grid, suspect_positions
 from scoreaudit.report.plots.charts import year_means
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.settings import Settings
@@ -51,7 +51,8 @@ def test_suspect_items_are_found_where_forms_share_no_item():
     room = evidence_of(["ABC", "ABC", "CBA"], {"form": ["x", "y"], "key": ["ABC", "CBA"]}, forms=["x", "x", "y"])
     touched = [{"student_id": student, "touched_chance": 1, "positions": [2]} for student in "012"]
     counts = item_counts(replace(room, right_chances=np.full((3, 3), 0.5)), touched)
-    assert np.flatnonzero(counts.suspect).tolist() == [1, 4] and counts.form_length == 3
+    assert np.flatnonzero(counts.suspect).tolist() == [1, 4]
+    assert suspect_positions(room, touched).tolist() == [2]
     assert counts.right.tolist() == [2, 2, 2, 1, 1, 1] == (2 * counts.expected).tolist()
 
 

@@ -45,6 +45,9 @@ def test_a_rooms_page_gives_every_detectors_result(source, report):
         for check in [*DETECTOR_NAMES.values(), "The teacher's rooms", "The whole school"]:
             assert re.search(rf"{check} \S (Flagged|Not flagged|Unusual|Noted|Ordinary|Not analysed) \S", results)
         assert "Innocent explanations" in words and "A typical room" in words and "run-1" in words
+    for row in flagged_rooms(source).query("pattern == 'block'").to_dict("records"):
+        items = spans(int(item.removeprefix("i")) for item in row["suspect_items"])
+        assert f"sheets, on items {items}." in words_of(report.out / room_path(RoomId.of(row)))
 
 
 def test_a_room_on_request_is_not_made_to_look_suspect(source, report):
@@ -121,7 +124,7 @@ def test_changes_runs_and_provisional_tests_are_shown(source, tmp_path):
     assert "Provisional." in page and "finished 2024-06-01 03:00 UTC, with scoreaudit 9.9" in page
     for district in ("east-district", "west-district"):
         changes = gather_contents(later, district).tables["finding_changes"]
-        assert changes.kind.tolist() == (["room", "room"] if district == room["district_id"] else [])
+        assert changes.kind.tolist() == (["pair", "room", "room"] if district == room["district_id"] else [])
 
 
 def test_findings_across_rooms_and_reasons_for_doubt_are_shown(source, tmp_path):

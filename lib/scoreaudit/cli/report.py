@@ -38,6 +38,7 @@ def report(
     from scoreaudit.report.build import write_report
     from scoreaudit.report.folder import check_folder
     from scoreaudit.report.public import write_public_report
+    from scoreaudit.session import FEW_ROWS, get_spark, with_properties
     from scoreaudit.stages.evidence import WarehouseSource
     from scoreaudit.warehouse.opening import open_warehouse
     from scoreaudit.warehouse.runs import finished_run
@@ -48,12 +49,13 @@ def report(
             "--show-answers."
         )
     check_folder(out)
-    store = open_warehouse(warehouse)
-    finished_run(store)
-    if public:
-        print(f"Public report: {write_public_report(WarehouseSource(store), out)}")
-        return
-    written = write_report(WarehouseSource(store), out, private, district, room or [], show_answers)
+    store = open_warehouse(warehouse, get_spark(small=True))  # Spark's part is many small reads
+    with with_properties(store.spark, FEW_ROWS):
+        finished_run(store)
+        if public:
+            print(f"Public report: {write_public_report(WarehouseSource(store), out)}")
+            return
+        written = write_report(WarehouseSource(store), out, private, district, room or [], show_answers)
     print(f"Pages: {written.n_rooms:,} of rooms, {written.n_clusters:,} of pairs, {written.n_schools:,} of schools.")
     print(f"Crosswalk from pseudonyms to ids (keep it apart from the report): {written.crosswalk}")
     print(f"Report: {written.index}")

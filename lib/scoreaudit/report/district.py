@@ -71,11 +71,12 @@ def only_own_students(
     )
     at_home = sat.district_id.isna() & sat.school_id.isin(tables["classroom_findings"].school_id)
     own = set(_index(sat[(sat.district_id == district) | at_home], ("student_id", "year", "subject")))
+    others = set(_index(sat, ("student_id", "year", "subject"))) - own
     tables = dict(tables)
     for name in tables:
         for column in set(STUDENT_COLUMNS) & set(tables[name]):
             rows = tables[name]
-            tables[name] = rows[rows[column].isna() | _index(rows, (column, "year", "subject")).isin(own)]
+            tables[name] = rows[~_index(rows, (column, "year", "subject")).isin(others)]
     kept = {}
     for room, sheets in evidence.items():
         years = (room.year - 1, room.year, room.year + 1)

@@ -52,7 +52,6 @@ class ItemCounts:
     right: Ints
     expected: Floats
     suspect: Bools  # outlined for at least half of the marked sheets that had the item
-    form_length: int
 
 
 def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
@@ -62,6 +61,15 @@ def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
     for row in np.flatnonzero(suspect):
         outlined[row, np.asarray(positions[room.student_ids[row]], int) - 1] = True
     return suspect, outlined
+
+
+def suspect_positions(room: RoomEvidence, touched: Sequence[Row]) -> Ints:
+    """The positions, from 1, that are outlined on at least half of the marked sheets of the commonest form."""
+    suspect, outlined = suspects(room, touched)
+    if not suspect.any():
+        return np.zeros(0, int)
+    marked = outlined[suspect & (room.forms == commonest_form(room))]
+    return np.flatnonzero(2 * marked.sum(axis=0) >= max(len(marked), 1)) + 1
 
 
 def room_grid(room: RoomEvidence, pseudonyms: Pseudonyms, touched: Sequence[Row] = (), letters: bool = False) -> Grid:
@@ -126,7 +134,6 @@ def item_counts(room: RoomEvidence, touched: Sequence[Row] = (), form: str | Non
         right=totals(counted & room.right),
         expected=totals(counted, room.right_chances),
         suspect=2 * totals(outlined & (room.items >= 0)) >= np.maximum(totals(suspect[:, None] & (room.items >= 0)), 1),
-        form_length=len(np.trim_zeros(_form_items(room, form) >= 0, "b")),
     )
 
 
@@ -135,13 +142,9 @@ def commonest_form(room: RoomEvidence) -> str:
     return str(names[counts.argmax()])
 
 
-def _form_items(room: RoomEvidence, form: str | None) -> Ints:
-    return room.items[np.argmax(room.forms == (form if form in set(room.forms) else commonest_form(room)))]
-
-
 def _item_columns(room: RoomEvidence, form: str | None = None) -> Ints:
     """By item, its position from 0 on this form, or else the commonest. Items of other forms follow."""
-    leading = _form_items(room, form)
+    leading = room.items[np.argmax(room.forms == (form if form in set(room.forms) else commonest_form(room)))]
     columns = np.full(room.items.max() + 1, -1)
     columns[leading[leading >= 0]] = np.flatnonzero(leading >= 0)
     others = np.setdiff1d(room.items[room.items >= 0], leading)

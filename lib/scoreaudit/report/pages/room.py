@@ -7,12 +7,20 @@ import numpy as np
 from scoreaudit.report import plots
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.evidence import RoomEvidence
-from scoreaudit.report.grids import Grid, ItemCounts, commonest_form, item_counts, room_grid, suspects
+from scoreaudit.report.grids import (
+    Grid,
+    ItemCounts,
+    commonest_form,
+    item_counts,
+    room_grid,
+    suspect_positions,
+    suspects,
+)
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.sentences import UNUSUAL_BELOW, group_result, room_results
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import RoomId, Row
-from scoreaudit.report.words import count, spans
+from scoreaudit.report.words import count
 from scoreaudit.stats.arrays import Ints
 
 LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
@@ -59,6 +67,7 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
         "form": commonest_form(sheets) if len(set(sheets.forms[sheets.answered])) > 1 else None,
         "side_by_side": sheets.options.shape[1] <= SIDE_BY_SIDE_UP_TO,
         "knows_options": sheets.knows_options,
+        "positions": suspect_positions(sheets, touched).tolist(),
         "suspect_items": _suspect_items(counts),
         "item_chart": plots.item_chart(counts) if counts else "",
         "score_chart": plots.score_chart(sheets.scores, room.year, suspect, typical.scores if typical else None),
@@ -105,9 +114,7 @@ def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
     if counts is None or not counts.answered[counts.suspect].any():
         return None
     answered = counts.answered[counts.suspect].sum()
-    numbers = np.flatnonzero(counts.suspect[: counts.form_length]) + 1
     return {
-        "names": ("items " if len(numbers) > 1 else "item ") + spans(numbers) if len(numbers) else "",
         "right": counts.right[counts.suspect].sum() / answered,
         "expected": counts.expected[counts.suspect].sum() / answered,
     }
