@@ -78,6 +78,7 @@ def places_that_hold(text, root):
     return found
 
 
+@pytest.mark.slow
 def test_an_erased_student_is_in_no_file(warehouse_copy):
     root = warehouse_copy.root
     student = table(root, "finding_history").other_student_id.dropna().iloc[0]
