@@ -97,10 +97,10 @@ class Decoder:
             old, new = (literal(BETWEEN_ITEMS + text + BETWEEN_ITEMS) for text in (mark, stand_in))
             filled = f"replace(replace({filled}, {old}, {new}), {old}, {new})"
         joined = f"replace({filled}, {between})"
-        n_items = f"length({cells}) - length(replace({cells}, {between})) - 1"
-        each = f"slice(split({cells}, {between}), 2, {n_items})"
+        each = f"slice(split({cells}, {between}), 2, size(split({cells}, {between})) - 2)"
         one_by_one = f"array_join(transform({each}, cell -> {self.character('trim(cell)')}), '')"
-        return f"IF(length({joined}) = {n_items} AND NOT contains({cells}, ' '), {joined}, {one_by_one})"
+        all_single = f"length({filled}) = 2 * length({joined}) + 1 AND NOT contains({cells}, ' ')"
+        return f"IF({all_single}, {joined}, {one_by_one})"
 
     def character(self, cell: str) -> str:
         """One item's trimmed cell as one character."""

@@ -101,8 +101,9 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
     unchanged = " AND ".join(
         [*(f"{name} IS NULL" for name in HOW_TO_READ), *(f"{name} <=> _{name}" for name in AS_READ)]
     )
+    differences = [f"IF({name} <=> _{name}, NULL, {name}) AS {name}" for name in AS_READ]
     special = {name: f"_{name}" for name in AS_READ} | {
-        "as_read": f"IF({unchanged}, NULL, struct({', '.join(AS_READ + HOW_TO_READ)}))"
+        "as_read": f"IF({unchanged}, NULL, struct({', '.join([*differences, *HOW_TO_READ])}))"
     }
     stored = [f"{special.get(name, name)} AS {name}" for name in RESPONSES.names]
     return rows.selectExpr(*stored, "reason", f"{detail} AS detail", "was_used", "unmatched")
@@ -111,7 +112,7 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
 def as_read(stored: DataFrame) -> DataFrame:
     """Stored rows as they were before `apply_keys`, so that they can be judged again."""
     revocable = is_in("reason", reasons.REVOCABLE)
-    restored = {name: f"IF(as_read IS NULL, {name}, as_read.{name})" for name in AS_READ}
+    restored = {name: f"coalesce(as_read.{name}, {name})" for name in AS_READ}
     restored |= {name: f"as_read.{name}" for name in HOW_TO_READ}
     restored |= {name: f"IF({revocable}, NULL, {name})" for name in ("reason", "detail")}
     return with_columns(stored, restored | {"unmatched": "false"}).drop("as_read", "run_id")

@@ -66,9 +66,7 @@ class Reader:
             if file.path not in others and not file.path.startswith(own_tables)
         ]
         if not named and (responses or not self.entries):
-            raise InputError(
-                "--responses: no file of responses is named, apart from the keys and what is inside the warehouse. Name one."
-            )
+            raise InputError("--responses: no file of responses is named, apart from keys and the warehouse. Name one.")
         fresh_keys = self._read_keys(key_files)
         known = Ledger(dict(self.entries)).keys
         stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}

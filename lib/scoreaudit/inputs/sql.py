@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame
 from scoreaudit.session import with_properties
 
 NO_TEXT = "CAST(NULL AS STRING)"
+# Where a stage is still too long to compile (see `new_stage`), as with a column per item, Spark then splits it itself.
+COMPILABLE_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 
 
 def literal(text: str) -> str:

@@ -9,6 +9,8 @@ from scoreaudit.inputs import judging, ledger, side_files
 from scoreaudit.inputs.files import Files
 from scoreaudit.inputs.ledger import Ledger, LoadedFile, Place, Tally, place_of
 from scoreaudit.inputs.reading import Reader, Reading, overlooked_columns
+from scoreaudit.inputs.sql import COMPILABLE_METHODS
+from scoreaudit.session import with_properties
 from scoreaudit.settings import Settings
 from scoreaudit.stages.ingest_plan import Plan, read_erased, read_ledger, work_out
 from scoreaudit.stages.ingest_write import write_plan
@@ -66,7 +68,8 @@ def prepare_after(
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:
-        work_out(warehouse, plan, reading)
+        with with_properties(warehouse.spark, COMPILABLE_METHODS):
+            work_out(warehouse, plan, reading)
         sides = [
             file for side in reading.sides for file in _check_side(side, reading, plan, settings.input.max_unusable)
         ]
