@@ -129,7 +129,8 @@ def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, loc
     job, log = submit(cluster, local, "hurt"), cluster.folder / "hurt.log"
     wait_until(lambda: "models: started" in log.read_text() or job.poll() is not None)
     time.sleep(2)  # the kernels are being compiled, so tasks are under way
-    [executor] = psutil.Process(cluster.workers[0].pid).children()
+    children = psutil.Process(cluster.workers[0].pid).children()
+    [executor] = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]  # not the launcher's remains
     executor.kill()
     assert job.wait(1200) == 0, log.read_text()
     assert events_of(cluster, "hurt", "SparkListenerExecutorRemoved")
