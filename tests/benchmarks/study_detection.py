@@ -101,7 +101,7 @@ def honest_states(seed):
 
 
 def real_strangers(seed):
-    for name, shuffles in [("enem", 20), ("credential", 100)] if SHARED.is_dir() else []:
+    for name, shuffles in [("enem", 40), ("credential", 300)] if SHARED.is_dir() else []:
         print(f"\n{name}, shuffled into rooms {shuffles} times")
         responses, keys = getattr(real_data, name)(SHARED)
         responses = responses[~responses.flagged] if name == "credential" else responses

@@ -33,6 +33,8 @@ def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehou
     late = pd.concat(
         [rows[in_room], next_year.assign(answers=None, first_answers=None, seconds=None, scale_score=np.arange(100.0))]
     )
+    unusable = donors.head(3).assign(classroom_id="unread", student_id=list("xyz"), answers="ABC")
+    late = pd.concat([late, unusable])
     late.to_parquet(tmp_path / "late.parquet")
     os.utime(tmp_path / "late.parquet", (2**32, 2**32))
 
@@ -49,6 +51,8 @@ def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehou
     expected = analyse(rows, state.items, tests=lambda test: test[:2] == (2024, 5))["classroom_findings"]
     found = after.query("year == 2024 and grade == 5").sort_values(ROOM)
     np.testing.assert_allclose(found.tamper_score, expected.sort_values(ROOM).tamper_score, rtol=1e-4, atol=1e-4)
+    (unread,) = after.query("classroom_id == 'unread'").drop_duplicates("reason").itertuples()
+    assert (unread.status, unread.reason) == ("not_analysed", "all its rows were set aside: answers of wrong length")
     changes = table(root, "finding_changes").query("kind == 'room'")
     assert changes.merge(worst[TEST + ROOM]).change.item() == "withdrawn"
     assert_history_adds_up(root)

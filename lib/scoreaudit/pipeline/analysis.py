@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from scoreaudit.inputs.ledger import RESPONSES
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
 from scoreaudit.pipeline.summary import Summary, count_findings
@@ -15,6 +16,7 @@ from scoreaudit.stages.models import write_models
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.scores import write_scores
 from scoreaudit.stages.sheets import write_sheets
+from scoreaudit.stages.unread_rooms import write_unread_rooms
 from scoreaudit.warehouse.runs import last_run
 from scoreaudit.warehouse.store import side_by_side
 from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
@@ -29,7 +31,8 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
     """Run these stages and record the run. loaded: the rows of `loaded_tests`, if they are at hand."""
     warehouse, previous = run.warehouse, run.previous
     wanted = wanted_rows(by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded, run.settings)
-    run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings)
+    held = [file for file in run.row["inputs"] if file["role"] == RESPONSES and file["state"] != "withdrawn"]
+    run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings, held)
     was_finished = previous is not None and previous["status"] == "finished"
     if (
         previous
@@ -84,6 +87,10 @@ def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
         run.previous if not run.previous or run.previous["status"] == "finished" else last_run(warehouse, finished=True)
     )
     erased = read_erased(warehouse) if run.row["erasure_pending"] else None
+
+    had_none = not run.previous or (run.previous["status"] == "finished" and not run.previous["rows_set_aside"])
+    if run.row["rows_set_aside"] or not had_none:
+        write_unread_rooms(warehouse, run.id)
 
     def compare_flags() -> None:
         flags = current_flags(warehouse)

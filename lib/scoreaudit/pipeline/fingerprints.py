@@ -62,8 +62,13 @@ def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
     return wanted
 
 
-def whole_fingerprint(wanted: Rows, settings: Settings) -> str:
-    return digest([list(wanted.values()), code_fingerprint(), settings.model_dump(mode="json", include=_OF_SUMMARIES)])
+def whole_fingerprint(wanted: Rows, settings: Settings, inputs: Sequence[Mapping[str, Any]]) -> str:
+    """inputs: as in `runs`. Rows that were set aside are in no test's fingerprint, yet their rooms get findings."""
+    with_unused_rows = [
+        (file["path"], file["fingerprint"], sorted(file["set_aside"].items())) for file in inputs if file["set_aside"]
+    ]
+    of_summaries = settings.model_dump(mode="json", include=_OF_SUMMARIES)
+    return digest([list(wanted.values()), code_fingerprint(), of_summaries, with_unused_rows])
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from scoreaudit.settings import Settings
 from scoreaudit.stages.findings import write_findings
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.summaries import write_summaries
+from scoreaudit.stages.unread_rooms import write_unread_rooms
 from scoreaudit.warehouse.comparing import TOLERANCE, Difference, differences
 from scoreaudit.warehouse.folder import Folder
 from scoreaudit.warehouse.lock import Lock
@@ -30,12 +31,12 @@ from scoreaudit.warehouse.runs import finished_run
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.store import Warehouse, side_by_side
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES
-from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, RESPONSES
+from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
 from scoreaudit.warehouse.upkeep import stored_tables
 from scoreaudit.workload import is_small_warehouse
 
 CODE = "scoreaudit.zip"
-INPUT_TABLES = (RESPONSES, ITEMS, LOADED_TESTS)
+INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS)
 
 
 @dataclass
@@ -140,6 +141,7 @@ class _Recomputed(Warehouse):
         for write in PER_TEST_STAGES.values():
             write(scope)
         write_findings(scope)
+        write_unread_rooms(self, "verify")
         write_summaries(self, settings, "verify")
 
 

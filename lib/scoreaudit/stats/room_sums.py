@@ -35,7 +35,7 @@ def room_sums(
 def cell_arrays(
     answers: Answers, room_bounds: Ints, mean: Floats, sd: Floats, binary: BinaryModel
 ) -> tuple[Ints, Bools, Ints, Ints, Ints, Floats, Floats]:
-    """What a kernel over cells starts from. The odds are those of knowing each answer, at each node: (2, students, places)."""
+    """What a kernel over cells starts from. The odds are of knowing each answer, by node: (2, students, places)."""
     slope, intercept, guessing = (
         values.astype(np.float32)[answers.form_items] for values in (binary.slope, binary.intercept, binary.guessing)
     )

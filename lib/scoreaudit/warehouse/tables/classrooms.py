@@ -10,7 +10,7 @@ _FILLED = Column("filled_endings", INT, "Students whose ending was filled in wit
 
 CLASSROOMS = Table(
     "classrooms",
-    "test and room in the input",
+    "test and room in `responses`",
     (
         *TEST_COLUMNS,
         *ROOM_COLUMNS,
