@@ -65,7 +65,9 @@ def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
 def whole_fingerprint(wanted: Rows, settings: Settings, inputs: Sequence[Mapping[str, Any]]) -> str:
     """inputs: as in `runs`. Rows that were set aside are in no test's fingerprint, yet their rooms get findings."""
     with_unused_rows = [
-        (file["path"], file["fingerprint"], sorted(file["set_aside"].items())) for file in inputs if file["set_aside"]
+        (file["path"], file["fingerprint"], file["rows_used"])
+        for file in inputs
+        if file["rows_used"] < file["rows_read"]
     ]
     of_summaries = settings.model_dump(mode="json", include=_OF_SUMMARIES)
     return digest([list(wanted.values()), code_fingerprint(), of_summaries, with_unused_rows])
