@@ -165,6 +165,6 @@ def _submitted_spark() -> SparkSession:
     if str(given.get("spark.master", "local")).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
-    if not given.contains("spark.sql.shuffle.partitions") and spark.sparkContext.master.startswith("local["):
+    if not given.contains("spark.sql.shuffle.partitions") and str(spark.sparkContext.master).startswith("local["):
         spark.conf.set("spark.sql.shuffle.partitions", str(2 * spark.sparkContext.defaultParallelism))
     return spark
