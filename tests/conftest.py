@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# The matrices are small, and idle BLAS threads spin on the cores that Spark needs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

@@ -13,6 +13,7 @@ from scoreaudit.stats.number_wrong import number_wrong_indices
 from scoreaudit.stats.number_wrong_groups import NumberWrongGroups, fit_groups
 
 MOST_PAIRS_KEPT = 10_000_000  # in one test, with copying.keep=all; they pass through one worker's memory
+LARGEST_GROUP = 10_000  # ingest holds rooms to this, but not schools
 ABILITY_PRIOR_SD = 3.0  # only keeps the ability of a perfect sheet finite
 GUESSING_WITHOUT_OPTIONS = 0.2
 
@@ -24,6 +25,8 @@ def pairing_groups(work: Work) -> np.ndarray:
 
 def _fit_groups(work: Work) -> NumberWrongGroups:
     sizes = np.bincount(pairing_groups(work)[work.sheet.answered])
+    if sizes.max(initial=0) > LARGEST_GROUP:
+        raise CannotFit(f"{sizes.max():,} students would be paired with each other, and the limit is {LARGEST_GROUP:,}")
     if work.settings.copying.keep == "all" and (n_pairs := sizes @ (sizes - 1)) > MOST_PAIRS_KEPT:
         raise CannotFit(f"copying.keep=all would store {n_pairs:,} pairs, and the limit is {MOST_PAIRS_KEPT:,} a test")
     return fit_groups(work.sheet.answers.take(work.sheet.answered))
