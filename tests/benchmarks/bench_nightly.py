@@ -25,7 +25,7 @@ def measure(label, *arguments):
             with suppress(psutil.NoSuchProcess):
                 for process in [job, *job.children(recursive=True)]:
                     cpu[process.pid] = sum(process.cpu_times()[:2])
-                    kind = "java" if process.name() == "java" else "python"
+                    kind = "java" if process.exe().endswith("java") else "python"
                     peak[kind] = max(peak[kind], process.memory_info().rss / 2**30)
             time.sleep(0.25)
     assert job.returncode == 0, label

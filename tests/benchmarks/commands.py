@@ -48,7 +48,13 @@ def measure(*command):
 
 
 def _note_memory(process, cost):
-    sizes = {each: each.memory_info().rss / 2**30 for each in [process, *process.children(recursive=True)]}
+    # A child that the JVM has just forked shows all of the JVM's memory, under another name.
+    own = [
+        each
+        for each in [process, *process.children(recursive=True)]
+        if each.name().startswith(("java", "python", "scoreaudit"))
+    ]
+    sizes = {each: each.memory_info().rss / 2**30 for each in own}
     cost.total = max(cost.total, sum(sizes.values()))
     for each, size in sizes.items():
         role = "jvm" if each.name() == "java" else "worker" if "daemon" in " ".join(each.cmdline()) else "driver"
