@@ -88,8 +88,8 @@ def assert_history_adds_up(root):
 
 
 def run_until_write(monkeypatch, stop_at, *arguments, **options):
-    """Run, but die at the first write of a table for which `stop_at(name)` is true. Says whether it died."""
-    save, dead = Warehouse._save, []
+    """Run, but die at the first commit to a table for which `stop_at(name)` is true. Says whether it died."""
+    save, dead = Warehouse.commit, []
 
     def save_or_die(self, written, *rest, **named):
         if dead or stop_at(written.name):
@@ -98,7 +98,7 @@ def run_until_write(monkeypatch, stop_at, *arguments, **options):
         save(self, written, *rest, **named)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Warehouse, "_save", save_or_die)
+        patch.setattr(Warehouse, "commit", save_or_die)
         try:
             scoreaudit.run(*arguments, **options)
         except Killed:

@@ -10,7 +10,6 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet
 from scoreaudit.sheets.history import link_scores, linked_tests
 from scoreaudit.sheets.sheet import Sheet
-from scoreaudit.stats.paper_measures import paper_ranks
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
@@ -54,13 +53,10 @@ def analyse_sheet(sheet, settings=None):
         for name, frame in score_bundle(sheet.take(rows), models, settings).items():
             scored[name].append(frame)
     frames = judge_test(scored, reasons_for(models), settings)
-    results = {
+    return {
         name: RESULT_TABLES[name].conform(frame.assign(**sheet.test._asdict())).to_pandas()
         for name, frame in frames.items()
     }
-    if "classroom_measures" in results:
-        results["classroom_measures"] = _ranked(results["classroom_measures"])
-    return results
 
 
 def analyse(responses, keys, settings=None, tests=None):
@@ -75,8 +71,3 @@ def analyse(responses, keys, settings=None, tests=None):
         )
         for name, table in RESULT_TABLES.items()
     }
-
-
-def _ranked(measures):
-    ranked = measures.assign(**paper_ranks(measures))
-    return ranked.assign(paper_flag=ranked.paper_flag.astype(bool if ranked.paper_flag.notna().all() else "boolean"))

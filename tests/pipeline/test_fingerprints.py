@@ -12,7 +12,7 @@ LOADED = {
 }
 MIDDLE = TestId(2022, 5, "math")
 COHORT = [TestId(2022 + step, 5 + step, subject) for step in (-1, 0, 1) for subject in ("math", "reading")]
-STORED = {test: row | {"tables": ["coverage"]} for test, row in wanted_rows(LOADED, Settings()).items()}
+STORED = wanted_rows(LOADED, Settings())
 
 
 def backlog(loaded=LOADED, overrides=(), stored=STORED):
@@ -38,7 +38,6 @@ def test_tests_of_a_killed_run_stay_stale_when_the_files_go_back():
     changed = {"n_students": 1000, "fingerprint": "second"}
     after_kill = backlog(stored=by_test(backlog(LOADED | {MIDDLE: changed, extra: changed}).under_way()))
     assert after_kill.scope() == [*COHORT, extra]
-    assert after_kill.tables_with_stale_rows() is None
 
 
 def test_only_a_test_far_below_its_earlier_years_is_provisional():

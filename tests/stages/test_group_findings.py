@@ -2,7 +2,8 @@ import pandas as pd
 
 from scoreaudit.detectors.groups import group_findings
 from scoreaudit.settings import Settings
-from scoreaudit.stages.groups import write_group_findings
+from scoreaudit.stages.pooling import write_pooled
+from scoreaudit.stages.summaries import summaries
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.groups import SCHOOL_FINDINGS, TEACHER_FINDINGS
@@ -21,6 +22,6 @@ def test_a_run_publishes_every_signal_and_the_groups(warehouse):
 
 def test_an_empty_warehouse_gets_empty_tables(spark, tmp_path):
     store = Warehouse(spark, str(tmp_path))
-    write_group_findings(store, Settings(detectors="paper"), "first")
+    write_pooled(store, summaries(Settings(detectors="paper")), "first")
     assert store.exists(SCHOOL_FINDINGS)
     assert store.read(SCHOOL_FINDINGS).isEmpty()

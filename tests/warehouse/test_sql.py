@@ -1,7 +1,6 @@
 import re
 import shutil
 
-import pandas as pd
 import pytest
 from deltalake import DeltaTable
 from tests.deliveries import ROOT, table, versions
@@ -9,11 +8,7 @@ from tests.deliveries import ROOT, table, versions
 import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.warehouse.catalog import query
-from scoreaudit.warehouse.data_files import read_data_files
-from scoreaudit.warehouse.schema import TestId
-from scoreaudit.warehouse.store import Warehouse, among
 from scoreaudit.warehouse.tables import all_tables
-from scoreaudit.warehouse.tables.analysis import COVERAGE, SHEETS
 
 
 def test_delta_rs_reads_every_table_and_every_column_has_a_comment(warehouse):
@@ -58,22 +53,3 @@ def test_tables_are_registered_where_they_lie(warehouse, tmp_path):
             scoreaudit.register(warehouse.root, "audit")
     finally:
         spark.sql("DROP SCHEMA audit CASCADE")
-
-
-@pytest.mark.parametrize("kind", [COVERAGE, SHEETS], ids=lambda kind: kind.name)
-def test_replacing_a_test_leaves_the_others_whatever_their_names(spark, tmp_path, kind):
-    store = Warehouse(spark, str(tmp_path / "a b%20c"))
-    tests = [TestId(2024, 4, subject) for subject in ("math", "o'clock\\ / é=1%+[a]", "${x}")]
-    store.replace(kind, store.from_pandas(kind, pd.DataFrame(tests)), "first")
-    store.replace(kind, store.from_pandas(kind, pd.DataFrame(tests[1:2])), "second", tests[1:])
-    assert sorted(store.read(kind).select("subject", "run_id").collect()) == [
-        ("math", "first"),
-        (tests[1].subject, "second"),
-    ]
-    if kind.partitioned:
-        assert sorted(read_data_files(store, kind, None).select("subject").collect()) == [
-            ("math",),
-            (tests[1].subject,),
-        ]
-    many = [TestId(year, 4, "math") for year in range(1000, 2500)]
-    assert store.read(kind).where(among(many)).count() == 1

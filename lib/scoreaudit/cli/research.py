@@ -66,14 +66,14 @@ def research(
 ) -> None:
     """Summary statistics, patterns and incentives: the paper's Tables I, III and V for your state."""
     from scoreaudit.research.formulas import parse_combination, parse_formula
-    from scoreaudit.stages.research import replace_tables
     from scoreaudit.stages.research_tables import research_tables
     from scoreaudit.warehouse.tables.research import INCENTIVES, PATTERNS, SUMMARY_STATISTICS
 
     formulas, clusters = [parse_formula(text) for text in formula or []], parse_combination(cluster, "--cluster")
     with finished_warehouse(warehouse) as (store, run_id):
         tables = research_tables(store, flag.value, variables or [], formulas, clusters)
-        replace_tables(store, tables, run_id)
+        for table, rows in tables.items():
+            store.store(table, rows, run_id)
     summary = tables[SUMMARY_STATISTICS].set_index("variable").drop(columns="position")
     show("Summary statistics (Table I)", summary.rename_axis(index=None))
     _show_models("Patterns (Table III)", tables[PATTERNS])

@@ -11,13 +11,11 @@ if TYPE_CHECKING:
 
 def scope_of(store: "Warehouse", year: int | None, grade: int | None, subject: str | None) -> "Scope":
     """An option that is left out matches every test."""
-    from scoreaudit.pipeline.fingerprints import by_test
-    from scoreaudit.stages.scope import Scope
+    from scoreaudit.stages.scope import Scope, sizes_on_file
     from scoreaudit.warehouse.runs import finished_run, settings_of
-    from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
 
     run, wanted = finished_run(store), (year, grade, subject and subject.strip().lower())
-    sizes = {test: row["n_students"] for test, row in by_test(store.records(LOADED_TESTS)).items()}
+    sizes = sizes_on_file(store)
     tests = [test for test in sizes if all(want in (None, has) for want, has in zip(wanted, test, strict=True))]
     if not tests:
         raise InputError(f"{store.root}: no test has that year, grade and subject. The table loaded_tests lists them.")

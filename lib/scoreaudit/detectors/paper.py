@@ -1,16 +1,16 @@
-"""Jacob & Levitt's classroom measures. The ranks, which need the whole test, are in stages/ranks.py."""
+"""Jacob & Levitt's classroom measures."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from scoreaudit.detectors.base import CannotFit, Detector, Frames, Model, Work, once_per_sheet
+from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work, once_per_sheet
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds
 from scoreaudit.stats.item_logit import ItemLogit, fit_item_logit
-from scoreaudit.stats.paper_measures import RoomMeasures, ScoreGroups, fit_score_groups, room_measures
+from scoreaudit.stats.paper_measures import RoomMeasures, ScoreGroups, fit_score_groups, paper_ranks, room_measures
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
 
 MOST_LEVELS = 20  # of one covariate; rarer levels join the commonest
@@ -156,4 +156,10 @@ def _blocks(sheet: Sheet, rows: Ints, bounds: Ints, found: RoomMeasures) -> dict
     return {name: list(values) for name, values in zip(names, zip(*blocks, strict=True), strict=True)}
 
 
-PAPER = Detector("paper", (CLASSROOM_MEASURES,), (SAMPLE,), measure_rooms, optional_models=(ITEM_LOGIT,))
+def rank_rooms(evidence: Evidence) -> Frames:
+    rooms = evidence.frames[CLASSROOM_MEASURES.name]
+    ranked = rooms.assign(**paper_ranks(rooms.reindex(columns=CLASSROOM_MEASURES.names)))
+    return {CLASSROOM_MEASURES.name: ranked.astype({"paper_flag": "boolean"})}
+
+
+PAPER = Detector("paper", (CLASSROOM_MEASURES,), (SAMPLE,), measure_rooms, rank_rooms, optional_models=(ITEM_LOGIT,))

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 
 from scoreaudit.inputs import reasons
 from scoreaudit.inputs.sql import case, is_in, literal, with_columns
+from scoreaudit.warehouse.frames import json_rows
 from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.store import json_rows
 
 # The hash skips nulls, so each column's place is hashed with it.
 _CONTENT = (
@@ -29,8 +29,13 @@ class Erased:
     digests: frozenset[str]
 
     def with_students(self, student_ids: Collection[str]) -> "Erased":
-        added = {hashlib.sha256((self.salt + student.strip()).encode()).hexdigest() for student in student_ids}
-        return Erased(self.salt, self.digests | added)
+        return Erased(self.salt, self.digests | {self._digest(student.strip()) for student in student_ids})
+
+    def __contains__(self, student_id: str | None) -> bool:
+        return student_id is not None and self._digest(student_id) in self.digests
+
+    def _digest(self, student_id: str) -> str:
+        return hashlib.sha256((self.salt + student_id).encode()).hexdigest()
 
     @property
     def condition(self) -> str:

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 from scoreaudit.errors import InputError
 from scoreaudit.inputs.files import InputFile
 from scoreaudit.inputs.sql import with_columns
-from scoreaudit.warehouse.store import json_rows
+from scoreaudit.warehouse.frames import json_rows
 
 _DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 

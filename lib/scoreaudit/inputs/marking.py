@@ -13,8 +13,8 @@ from scoreaudit.inputs import reasons
 from scoreaudit.inputs.coding import RIGHT, UNKNOWN, decoded
 from scoreaudit.inputs.keys import Forms, Item, Keys, is_right_or_wrong
 from scoreaudit.inputs.sql import case, is_in, literal, matches, new_stage, with_columns
+from scoreaudit.warehouse.frames import json_rows
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import json_rows
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 USUAL_OPTIONS = 5  # where the key does not say, a later letter is taken for a code that was not declared

@@ -16,8 +16,8 @@ from scoreaudit.inputs.marking import join_forms
 from scoreaudit.inputs.readers import Batch
 from scoreaudit.inputs.sql import NO_TEXT, case, literal, with_columns
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
+from scoreaudit.warehouse.frames import json_rows, spark_schema
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
-from scoreaudit.warehouse.store import json_rows, spark_schema
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 STRINGS = ("answers", "first_answers")

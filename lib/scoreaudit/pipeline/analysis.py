@@ -7,24 +7,30 @@ from dataclasses import replace
 from scoreaudit.inputs.ledger import RESPONSES
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
-from scoreaudit.pipeline.summary import Summary, count_findings
-from scoreaudit.stages.changes import current_flags, write_changes
-from scoreaudit.stages.findings import tables_by_test, write_findings
+from scoreaudit.pipeline.summary import Summary, count_changes, count_findings
+from scoreaudit.stages.changes import changes
+from scoreaudit.stages.findings import write_findings
 from scoreaudit.stages.histories import write_histories
 from scoreaudit.stages.ingest_plan import read_erased
 from scoreaudit.stages.models import write_models
+from scoreaudit.stages.pooling import write_pooled
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.scores import write_scores
 from scoreaudit.stages.sheets import write_sheets
 from scoreaudit.stages.unread_rooms import write_unread_rooms
 from scoreaudit.warehouse.runs import last_run
-from scoreaudit.warehouse.store import side_by_side
 from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
 from scoreaudit.warehouse.tables.runs import ANALYSED_TESTS, FINDING_CHANGES
 from scoreaudit.warehouse.upkeep import vacuum_all
 
-PER_TEST_STAGES = {"sheets": write_sheets, "histories": write_histories, "models": write_models, "scores": write_scores}
-STAGES = ("ingest", *PER_TEST_STAGES, "findings", "summaries")
+PER_TEST_STAGES = {
+    "sheets": write_sheets,
+    "histories": write_histories,
+    "models": write_models,
+    "scores": write_scores,
+    "findings": write_findings,
+}
+STAGES = ("ingest", *PER_TEST_STAGES, "summaries")
 
 
 def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = None) -> Summary:
@@ -44,21 +50,16 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
 
     backlog = Backlog(wanted, by_test(warehouse.records(ANALYSED_TESTS)))
     if backlog.stored and (marked := backlog.under_way()) != list(backlog.stored.values()):
-        warehouse.overwrite(ANALYSED_TESTS, warehouse.from_records(ANALYSED_TESTS, marked))
+        warehouse.store(ANALYSED_TESTS, marked)
     sizes = {test: row["n_students"] for test, row in wanted.items()}
     scope = Scope(warehouse, run.settings, run.id, sizes, backlog.scope())
     run.summary.tests_analysed = len(scope.sizes)
-    tables = None
     for name in stages:
         own = replace(scope, tests=backlog.scope("sheet_fingerprint")) if name == "sheets" else scope
         with run.stage(name, "" if name == "summaries" else f"{len(own.sizes):,} of {len(wanted):,} tests"):
             if name == "summaries":
-                _summarise(run, backlog, tables_by_test(scope) if tables is None else tables)
-            elif own.tests == []:
-                continue
-            elif name == "findings":
-                tables = write_findings(own, backlog.tables_with_stale_rows())
-            else:
+                _summarise(run, backlog)
+            elif own.tests != []:
                 PER_TEST_STAGES[name](own)
     run.save("finished" if STAGES[-1] in stages else "waiting")
     return run.summary
@@ -67,20 +68,18 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
 def _finish_unchanged(run: Run, before: Summary) -> Summary:
     run.summary.findings = before.findings
     if before.changes:
-        run.warehouse.overwrite(FINDING_CHANGES, run.warehouse.empty(FINDING_CHANGES))
+        run.warehouse.store(FINDING_CHANGES, [])
     run.save("finished")
     return run.summary
 
 
-def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
-    """The tables that span tests. tables: for each test that was redone, the result tables that hold it."""
-    from scoreaudit.stages.summaries import write_summaries  # slow to import, and an idle night does not need it
+def _summarise(run: Run, backlog: Backlog) -> None:
+    """The tables that span tests."""
+    from scoreaudit.stages.summaries import summaries  # slow to import, and an idle night does not need it
 
     warehouse, stale = run.warehouse, set(backlog.stale())
     tests = {
-        test: row | {"tables": sorted(tables.get(test, ())), "run_id": run.id}
-        if test in stale
-        else backlog.stored[test] | row
+        test: row | {"run_id": run.id} if test in stale else backlog.stored[test] | row
         for test, row in backlog.wanted.items()
     }
     finished = (
@@ -91,21 +90,11 @@ def _summarise(run: Run, backlog: Backlog, tables: dict) -> None:
     had_none = not run.previous or (run.previous["status"] == "finished" and not run.previous["rows_set_aside"])
     if run.row["rows_set_aside"] or not had_none:
         write_unread_rooms(warehouse, run.id)
-
-    def compare_flags() -> None:
-        flags = current_flags(warehouse)
-        run.summary.changes = write_changes(
-            warehouse, flags, run.id, run.row["number"], finished["number"] if finished else 0, erased
-        )
-        run.summary.findings = count_findings(warehouse, flags, tests, run.settings.detectors)
-
-    side_by_side(
-        [
-            lambda: write_summaries(warehouse, run.settings, run.id),
-            compare_flags,
-            lambda: warehouse.overwrite(ANALYSED_TESTS, warehouse.from_records(ANALYSED_TESTS, list(tests.values()))),
-        ]
-    )
+    flag_changes = changes(run.id, run.row["number"], finished["number"] if finished else 0, erased)
+    write_pooled(warehouse, [*summaries(run.settings), flag_changes], run.id)
+    warehouse.store(ANALYSED_TESTS, list(tests.values()))
+    run.summary.changes = count_changes(warehouse)
+    run.summary.findings = count_findings(warehouse, tests, run.settings.detectors)
     if erased:
         vacuum_all(warehouse, keep_old_versions=False)
         run.row["erasure_pending"] = False

@@ -94,10 +94,5 @@ class Backlog:
         rows = {test: dict(row) for test, row in {**self.wanted, **self.stored}.items()}
         for column in ("sheet_fingerprint", "fingerprint"):
             for test in self.stale(column):
-                rows[test] |= {column: None, "tables": None}
+                rows[test] |= {column: None}
         return list(rows.values())
-
-    def tables_with_stale_rows(self) -> set[str] | None:
-        """None if a run that was cut short may have left some anywhere."""
-        known = [self.stored[test]["tables"] for test in self.stale() if test in self.stored]
-        return None if None in known or self.scope() is None else {name for names in known for name in names}

@@ -16,20 +16,21 @@ from pyspark.sql import SparkSession
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import Place
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
-from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint, source_files
+from scoreaudit.pipeline.fingerprints import code_fingerprint, source_files
 from scoreaudit.session import FEW_ROWS, get_spark, with_properties
 from scoreaudit.settings import Settings
-from scoreaudit.stages.findings import write_findings
-from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.summaries import write_summaries
+from scoreaudit.stages.pooling import write_pooled
+from scoreaudit.stages.scope import Scope, sizes_on_file
+from scoreaudit.stages.summaries import summaries
 from scoreaudit.stages.unread_rooms import write_unread_rooms
 from scoreaudit.warehouse.comparing import TOLERANCE, Difference, differences
 from scoreaudit.warehouse.folder import Folder
+from scoreaudit.warehouse.frames import side_by_side
 from scoreaudit.warehouse.lock import Lock
 from scoreaudit.warehouse.opening import SEAL, mark_as_warehouse, open_warehouse
 from scoreaudit.warehouse.runs import finished_run
 from scoreaudit.warehouse.schema import Table
-from scoreaudit.warehouse.store import Warehouse, side_by_side
+from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
 from scoreaudit.warehouse.upkeep import stored_tables
@@ -67,7 +68,7 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
             )
         mark_as_warehouse(sealed)
         tables = [table for table in stored_tables(source) if table not in (BUNDLE_SCORES, ERASED_STUDENTS)]
-        side_by_side(partial(sealed.overwrite, table, source.read(table)) for table in tables)
+        side_by_side(partial(sealed.overwrite, table, source.read_delta(table)) for table in tables)
     sealed.folder.write(CODE, zipped_code())
     manifest = {
         **{name: run[name] for name in ("run_id", "version", "code_fingerprint", "spark_version", "inputs")},
@@ -129,20 +130,15 @@ class _Recomputed(Warehouse):
         super().__init__(sealed.spark, root)
         self._sealed = sealed
 
-    def path(self, table: Table) -> str:
-        return self._sealed.path(table) if table in INPUT_TABLES else super().path(table)
-
-    def exists(self, table: Table) -> bool:
-        return self._sealed.exists(table) if table in INPUT_TABLES else super().exists(table)
+    def home(self, table: Table) -> Folder:
+        return self._sealed.folder if table in INPUT_TABLES else self.folder
 
     def fill(self, settings: Settings) -> None:
-        sizes = {test: row["n_students"] for test, row in by_test(self.records(LOADED_TESTS)).items()}
-        scope = Scope(self, settings, "verify", sizes)
+        scope = Scope(self, settings, "verify", sizes_on_file(self))
         for write in PER_TEST_STAGES.values():
             write(scope)
-        write_findings(scope)
         write_unread_rooms(self, "verify")
-        write_summaries(self, settings, "verify")
+        write_pooled(self, summaries(settings), "verify")
 
 
 def _scratch_folder(spark: SparkSession, scratch: Place | None) -> str:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scoreaudit.pipeline.fingerprints import Rows
-from scoreaudit.stages.changes import Flag
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import COVERAGE
-from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
+from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS
 
 
 @dataclass
@@ -50,28 +49,31 @@ class Summary:
         return replace(cls(**values), findings=Findings(**values["findings"]))
 
 
-def count_findings(warehouse: Warehouse, flags: Sequence[Flag], tests: Rows, detectors: Sequence[str]) -> Findings:
-    facts = (
-        warehouse.read(CLASSROOM_FINDINGS)
-        .selectExpr("'room' AS topic", "status AS name", "IF(status = 'not_analysed', reason, NULL) AS reason")
-        .union(warehouse.read(CLASSROOM_MEASURES).where("paper_flag").selectExpr("'paper'", "NULL", "NULL"))
-        .union(warehouse.read(COVERAGE).selectExpr("'coverage'", "detector", "reason"))
+def count_changes(warehouse: Warehouse) -> dict[str, int]:
+    return dict(sorted(Counter(warehouse.fetch(FINDING_CHANGES, ["change"])["change"].to_pylist()).items()))
+
+
+def count_findings(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
+    totals: Counter[tuple[str, str]] = Counter()
+    not_analysed: Counter[str] = Counter()
+    for row in warehouse.records(FINDING_COUNTS):
+        totals[row["kind"], row["status"]] += row["n"]
+        if row["status"] == "not_analysed":
+            not_analysed[row["reason"]] += row["n"]
+    found = Findings(
+        rooms_flagged=totals["room", "flagged"],
+        rooms_clear=totals["room", "clear"],
+        rooms_not_analysed=dict(not_analysed.most_common()),
+        paper_flags=totals["paper", "flagged"],
+        pairs_flagged=totals["pair", "flagged"],
+        warnings=_provisional_tests(tests) + _suspect_keys(warehouse),
     )
-    found = Findings(pairs_flagged=sum(flag["kind"] == "pair" for flag in flags))
-    counts: Counter[tuple] = Counter()
-    for topic, name, reason, count in sorted(
-        facts.groupBy(facts.columns).count().collect(), key=lambda row: (-row[3], repr(row))
-    ):
-        counts[topic, name] += count
-        if name == "not_analysed":
-            found.rooms_not_analysed[reason] = count
-        elif topic == "coverage" and name in detectors and reason is None:
-            found.tests_covered[name] = count
-        elif topic == "coverage" and name in detectors:
-            found.tests_not_covered.setdefault(name, {})[reason] = count
-    found.rooms_flagged, found.rooms_clear = counts["room", "flagged"], counts["room", "clear"]
-    found.paper_flags = counts["paper", None]
-    found.warnings = _provisional_tests(tests) + _suspect_keys(warehouse, tests)
+    coverage = [(row["detector"], row["reason"]) for row in warehouse.records(COVERAGE) if row["detector"] in detectors]
+    for (detector, reason), count in Counter(sorted(coverage, key=repr)).most_common():
+        if reason is None:
+            found.tests_covered[detector] = count
+        else:
+            found.tests_not_covered.setdefault(detector, {})[reason] = count
     return found
 
 
@@ -83,11 +85,9 @@ def _provisional_tests(tests: Rows) -> list[str]:
     ]
 
 
-def _suspect_keys(warehouse: Warehouse, tests: Rows) -> list[str]:
-    if not any(ITEM_PARAMETERS.name in row["tables"] for row in tests.values()):
-        return []
-    items = warehouse.read(ITEM_PARAMETERS).where("suspect_key IS NOT NULL").select(*TEST, "item_id", "suspect_key")
+def _suspect_keys(warehouse: Warehouse) -> list[str]:
+    items = warehouse.fetch(ITEM_PARAMETERS, [*TEST, "item_id", "suspect_key"]).drop_null()
     return [
         f"{TestId(*test)}, item {item.removeprefix(':')}: strong students prefer {option} to the key. Check the key."
-        for *test, item, option in sorted(items.collect())
+        for *test, item, option in sorted(tuple(row.values()) for row in items.to_pylist())
     ]

@@ -1,14 +1,14 @@
 """The flags as they are now, against `finding_history`, to `finding_changes`."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pyspark.sql import functions as F
+import pandas as pd
+import pyarrow.compute as pc
 
 from scoreaudit.inputs.identity import Erased
-from scoreaudit.warehouse.schema import ROOM, TEST
-from scoreaudit.warehouse.store import Warehouse, side_by_side
+from scoreaudit.stages.pooling import Need, Pooled
+from scoreaudit.warehouse.schema import ROOM, TEST, Table
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_HISTORY
@@ -17,40 +17,43 @@ Flag = dict[str, Any]
 KEY = [*TEST, *ROOM, "kind", "student_id", "other_student_id"]
 NOTABLE_Q_RATIO = 2
 NEGLIGIBLE_Q = 0.001  # below this, a q-value's moves tell a reader nothing
+FLAGGED_PAIRS = Need(
+    COPYING_PAIRS,
+    [*TEST, *ROOM, "copier_id", "source_id", "direction", "q_value", "flagged"],
+    pc.field("flagged") & (pc.field("copier_id") < pc.field("source_id")),
+)
 
 
-def current_flags(warehouse: Warehouse) -> list[Flag]:
-    rooms = warehouse.read(CLASSROOM_FINDINGS)
-    pairs = warehouse.read(COPYING_PAIRS).where("flagged AND copier_id < source_id")
-    pairs = pairs.join(rooms.select(*TEST, *ROOM, "district_id"), [*TEST, *ROOM], "left")
-    shared = [*TEST, *ROOM, "district_id", "q_value"]
-    students = ["copier_id AS student_id", "source_id AS other_student_id"]
-    flags = pairs.selectExpr(*shared, "'pair' AS kind", "direction AS pattern", *students).union(
-        rooms.where("status = 'flagged'").selectExpr(*shared, "'room'", "pattern", "NULL", "NULL")
-    )
-    return [row.asDict() for row in flags.collect()]
+def changes(run_id: str, number: int, last_finished: int, erased: Erased | None) -> Pooled:
+    """number, last_finished: of this run, and of the last that finished. What the others listed does not count."""
 
-
-def write_changes(
-    warehouse: Warehouse, flags: Sequence[Flag], run_id: str, number: int, last_finished: int, erased: Erased | None
-) -> dict[str, int]:
-    """What a run listed counts only if it finished. Returns the number of changes of each kind."""
-    history = []
-    if last_finished:
-        rows = warehouse.read(FINDING_HISTORY).where(F.col("run_number") <= last_finished)
-        if erased:
-            rows = rows.where(
-                f"NOT {erased.condition} AND NOT {erased.condition.replace('student_id', 'other_student_id')}"
-            )
-        history = [row.asDict() for row in rows.collect()]
-    changes = [change | {"run_id": run_id, "run_number": number} for change in compare(history, flags)]
-    side_by_side(
-        [
-            lambda: warehouse.overwrite(FINDING_CHANGES, warehouse.from_records(FINDING_CHANGES, changes)),
-            lambda: warehouse.overwrite(FINDING_HISTORY, warehouse.from_records(FINDING_HISTORY, history + changes)),
+    def compute(rooms: pd.DataFrame, pairs: pd.DataFrame, listed: pd.DataFrame) -> dict[Table, pd.DataFrame]:
+        history = [
+            row
+            for row in _as_flags(listed)
+            if not erased or (row["student_id"] not in erased and row["other_student_id"] not in erased)
         ]
+        found = compare(history, _current_flags(rooms, pairs))
+        new = [change | {"run_id": run_id, "run_number": number} for change in found]
+        return {FINDING_CHANGES: pd.DataFrame(new), FINDING_HISTORY: pd.DataFrame(history + new)}
+
+    needs = (
+        Need(CLASSROOM_FINDINGS, [*TEST, *ROOM, "district_id", "status", "pattern", "q_value"]),
+        FLAGGED_PAIRS,
+        Need(FINDING_HISTORY, FINDING_HISTORY.stored_schema.names, pc.field("run_number") <= last_finished),
     )
-    return dict(Counter(str(change["change"]) for change in changes))
+    return Pooled(needs, (FINDING_CHANGES, FINDING_HISTORY), compute)
+
+
+def _current_flags(rooms: pd.DataFrame, pairs: pd.DataFrame) -> list[Flag]:
+    pairs = pairs.rename(columns={"copier_id": "student_id", "source_id": "other_student_id", "direction": "pattern"})
+    pairs = pairs.merge(rooms[[*TEST, *ROOM, "district_id"]], on=[*TEST, *ROOM], how="left").assign(kind="pair")
+    flagged = rooms[rooms.status == "flagged"].assign(kind="room", student_id=None, other_student_id=None)
+    return _as_flags(flagged) + _as_flags(pairs)
+
+
+def _as_flags(rows: pd.DataFrame) -> list[Flag]:
+    return rows.astype(object).where(rows.notna(), None).to_dict("records")
 
 
 def compare(history: Sequence[Flag], flags: Sequence[Flag]) -> Iterator[Flag]:

@@ -14,19 +14,22 @@ from scoreaudit.report.evidence import RoomEvidence, gather_evidence
 from scoreaudit.report.source import ROOM_KEY, RoomId, Tables, Wanted
 from scoreaudit.settings import Settings
 from scoreaudit.stages.models import read_bundles, unpack_models
-from scoreaudit.stages.scope import Scope
+from scoreaudit.stages.scope import Scope, sizes_on_file
 from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
+from scoreaudit.warehouse.frames import json_rows, side_by_side, spark_schema
 from scoreaudit.warehouse.packing import pack_model, unpack_model
 from scoreaudit.warehouse.runs import finished_run
 from scoreaudit.warehouse.schema import BYTES, ROOM, ROOM_COLUMNS, TEST, TEST_COLUMNS, TIME, Column, Table, TestId
-from scoreaudit.warehouse.store import Warehouse, side_by_side, spark_schema
+from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.tables.analysis import ITEM_MODELS
-from scoreaudit.warehouse.tables.inputs import LOADED_TESTS, REJECTED_ROWS, RESPONSES
+from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
 
 NEVER_SHOWN = ("block_students", "block_answers", "composition", "inputs", "summary")
-_ROOMS = Table("rooms", "test and room", (*TEST_COLUMNS, *ROOM_COLUMNS))
-_EVIDENCE = Table("evidence", "test and room", (*_ROOMS.columns, Column("evidence", BYTES, "A packed RoomEvidence.")))
+_ROOMS = "year int, grade int, subject string, school_id string, classroom_id string"
+_EVIDENCE = Table(
+    "evidence", "test and room", (*TEST_COLUMNS, *ROOM_COLUMNS, Column("evidence", BYTES, "A packed RoomEvidence."))
+)
 
 
 class WarehouseSource:
@@ -38,7 +41,9 @@ class WarehouseSource:
             return self._collect(names, lambda rows: rows)
         if not rooms:
             return self._collect(names, None)
-        keys = F.broadcast(self.warehouse.from_pandas(_ROOMS, pd.DataFrame(list(rooms), columns=ROOM_KEY)))
+        keys = F.broadcast(
+            json_rows(self.warehouse.spark, [dict(zip(ROOM_KEY, room, strict=True)) for room in rooms], _ROOMS)
+        )
         return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
 
     def flagged(self, names: Sequence[str]) -> Tables:
@@ -92,8 +97,7 @@ class WarehouseSource:
                 rows = [dict(zip(ROOM, room, strict=True), evidence=pack_model(sheets)) for room, sheets in found]
                 return result_rows(_EVIDENCE, test, rows)
 
-        loaded = self.warehouse.read(LOADED_TESTS).select(*TEST, "n_students").collect()
-        scope = Scope(self.warehouse, Settings(), "", {TestId(*row[:3]): row[3] for row in loaded}, sorted(by_test))
+        scope = Scope(self.warehouse, Settings(), "", sizes_on_file(self.warehouse), sorted(by_test))
         models = scope.read(ITEM_MODELS).where(F.col("model") == ABILITY.name)
         fitted = scope.by_bundle(models.select(*TEST, "model", "reason", "parameters"))
         return scope.by_bundle(read_bundles(scope)).cogroup(fitted).applyInPandas(gather, spark_schema(_EVIDENCE))

@@ -2,29 +2,25 @@
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from scoreaudit.sheets.history import link_scores, linked_tests
-from scoreaudit.stages.scope import Scope, small_frame
+from scoreaudit.stages.dealing import small_frame
+from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, which_test, worker_task
+from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import spark_schema
 from scoreaudit.warehouse.tables.analysis import HISTORIES, SHEETS
 
 OTHER_TEST = [f"other_{name}" for name in TEST]
 
 
 def write_histories(scope: Scope) -> None:
-    scope.write(HISTORIES, histories(scope, scope.warehouse.read(SHEETS)))
-
-
-def histories(scope: Scope, sheets: DataFrame) -> DataFrame:
-    """sheets: of every test on file, since a test in scope needs its neighbours'."""
     links = [(*test, *other) for test in scope.sizes for other in (test, *linked_tests(test, scope.on_file))]
+    sheets = scope.warehouse.read(SHEETS, {TestId(*link[3:]) for link in links})
     scores = sheets.select(*TEST, "bundle", "scores").toDF(*OTHER_TEST, "bundle", "scores")
     wanted = scores.join(small_frame(sheets.sparkSession, links, [*TEST, *OTHER_TEST]), OTHER_TEST, "inner")
-    return scope.by_test(wanted).applyInPandas(_link, spark_schema(HISTORIES))
+    scope.write(HISTORIES, scope.by_test(wanted).applyInPandas(_link, spark_schema(HISTORIES)))
 
 
 def _link(rows: pd.DataFrame) -> pd.DataFrame:

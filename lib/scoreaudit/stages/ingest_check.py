@@ -14,8 +14,9 @@ from scoreaudit.sheets.forms import Forms
 from scoreaudit.stages.ingest import IngestSummary, prepare_after
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.miskeys import suspect_keys
+from scoreaudit.warehouse.frames import json_rows
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import Warehouse, json_rows
+from scoreaudit.warehouse.store import Warehouse
 
 FIRST_ROWS = 3  # of each file
 MOST_FILES_SHOWN = 20

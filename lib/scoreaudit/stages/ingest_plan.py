@@ -15,9 +15,9 @@ from scoreaudit.inputs.ledger import Ledger, LoadedFile, Place, place_of
 from scoreaudit.inputs.marking import apply_keys, as_read
 from scoreaudit.inputs.reading import Reading
 from scoreaudit.inputs.sql import with_columns
-from scoreaudit.warehouse.store import Warehouse, among
+from scoreaudit.warehouse.frames import among
+from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, REJECTED_ROWS, RESPONSES
-from scoreaudit.warehouse.versions import read_pinned
 
 OFTEN_ABSENT = (
     *("district_id", "teacher_id", "first_answers", "wrong_to_right", "seconds", "attempt"),
@@ -81,7 +81,7 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     held = [
         entry for entry in after.oldest_first(ledger.RESPONSES) if entry.places & plan.scope and entry.file not in fresh
     ]
-    rejected = read_pinned(warehouse, REJECTED_ROWS) if _has_rejected(before) else None
+    rejected = warehouse.read(REJECTED_ROWS) if _has_rejected(before) else None
     if rejected is not None:
         plan.other_rejected = rejected.where(f"NOT {within(plan.scope)}")
     if held:
@@ -111,7 +111,7 @@ def _stored_rows(
     unfinished: bool,
 ) -> DataFrame:
     in_files = F.col("file").isin([entry.file for entry in held])
-    used = read_pinned(warehouse, RESPONSES).where(among([test for test in scope if test])).where(in_files)
+    used = warehouse.read(RESPONSES, [test for test in scope if test]).where(in_files)
     rows = used.selectExpr("*", "string(NULL) AS reason", "string(NULL) AS detail", "true AS was_used")
     if rejected is not None:
         rejected = rejected.where(within(scope)).where(in_files)

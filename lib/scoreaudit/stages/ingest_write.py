@@ -4,10 +4,8 @@
 and `rejected_rows` is added to one before it leaves the other.
 """
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -15,7 +13,6 @@ from scoreaudit.inputs import ledger
 from scoreaudit.inputs.keys import item_rows
 from scoreaudit.inputs.ledger import Ledger
 from scoreaudit.stages.ingest_plan import Plan
-from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import (
     ERASED_STUDENTS,
@@ -28,33 +25,25 @@ from scoreaudit.warehouse.tables.inputs import (
 
 
 def write_plan(warehouse: Warehouse, plan: Plan, run_id: str) -> None:
-    def write_small(table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        warehouse.replace(table, warehouse.from_records(table, rows), run_id)
-
     before, after = plan.before, plan.after
     new_items = before is None or bool(before.unfinished) or before.keys != after.keys
     new_rows = before is None or bool(plan.scope)
     if before is not None and (new_items or new_rows):
-        write_small(LOADED_FILES, _under_way(plan).to_rows())
+        warehouse.store(LOADED_FILES, _under_way(plan).to_rows(), run_id)
     if plan.erased:
-        write_small(
-            ERASED_STUDENTS, [{"salt": plan.erased.salt, "digest": digest} for digest in sorted(plan.erased.digests)]
-        )
-    with ThreadPoolExecutor(2) as pool:  # small writes wait on the driver, so they run beside the large one
-        small = [pool.submit(write_small, ITEMS, item_rows(after.keys))] if new_items else []
-        if before is None:  # nothing stored can be lost
-            small.append(
-                pool.submit(warehouse.replace, REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL"), run_id)
-            )
-            warehouse.replace(RESPONSES, _used(warehouse, plan), run_id)
-        elif new_rows:
-            _move_rows(warehouse, plan, before, run_id)
-        for write in small:
-            write.result()
+        digests = [{"salt": plan.erased.salt, "digest": digest} for digest in sorted(plan.erased.digests)]
+        warehouse.store(ERASED_STUDENTS, digests, run_id)
+    if new_items:
+        warehouse.store(ITEMS, item_rows(after.keys), run_id)
+    if before is None:  # nothing stored can be lost
+        _write_rejected(warehouse, plan, "reason IS NOT NULL", run_id)
+        warehouse.replace(RESPONSES, _used(warehouse, plan), run_id)
+    elif new_rows:
+        _move_rows(warehouse, plan, before, run_id)
     if new_rows:
-        write_small(LOADED_TESTS, after.loaded_tests())
+        warehouse.store(LOADED_TESTS, after.loaded_tests(), run_id)
     if before != after or new_rows:
-        write_small(LOADED_FILES, after.to_rows())
+        warehouse.store(LOADED_FILES, after.to_rows(), run_id)
 
 
 def _under_way(plan: Plan) -> Ledger:
@@ -70,11 +59,11 @@ def _move_rows(warehouse: Warehouse, plan: Plan, before: Ledger, run_id: str) ->
     tallies = [tally for state in (before, plan.after) for entry in state.files.values() for tally in entry.tallies]
     returning = any(group.was_used is False and group.reason is None for group in plan.groups)
     if before.unfinished or any(tally.reason and tally.test in plan.scope for tally in tallies):
-        warehouse.replace(REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL OR NOT was_used"), run_id)
+        _write_rejected(warehouse, plan, "reason IS NOT NULL OR NOT was_used", run_id)
     if tests := sorted(test for test in plan.scope if test):
         warehouse.replace(RESPONSES, _used(warehouse, plan), run_id, tests)
     if returning:
-        warehouse.replace(REJECTED_ROWS, _rejected(warehouse, plan, "reason IS NOT NULL"), run_id)
+        _write_rejected(warehouse, plan, "reason IS NOT NULL", run_id)
 
 
 def _used(warehouse: Warehouse, plan: Plan) -> DataFrame:
@@ -83,10 +72,12 @@ def _used(warehouse: Warehouse, plan: Plan) -> DataFrame:
     )
 
 
-def _rejected(warehouse: Warehouse, plan: Plan, condition: str) -> DataFrame:
-    rows = (warehouse.empty(REJECTED_ROWS) if plan.other_rejected is None else plan.other_rejected).select(
-        REJECTED_ROWS.names
-    )
-    if plan.rows is None or not any(group.reason or group.was_used is False for group in plan.groups):
-        return rows
-    return rows.unionByName(plan.rows.where(condition).select(REJECTED_ROWS.names))
+def _write_rejected(warehouse: Warehouse, plan: Plan, condition: str, run_id: str) -> None:
+    parts = [] if plan.other_rejected is None else [plan.other_rejected]
+    if plan.rows is not None and any(group.reason or group.was_used is False for group in plan.groups):
+        parts.append(plan.rows.where(condition))
+    if parts:
+        rows = reduce(DataFrame.union, (part.select(REJECTED_ROWS.names) for part in parts))
+        warehouse.replace(REJECTED_ROWS, rows, run_id)
+    else:
+        warehouse.store(REJECTED_ROWS, [])

@@ -9,8 +9,8 @@ from scoreaudit.detectors.base import CannotFit
 from scoreaudit.detectors.steps import MODELS, fit_models
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
+from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_model, unpack_model
-from scoreaudit.warehouse.store import spark_schema
 from scoreaudit.warehouse.tables.analysis import HISTORIES, ITEM_MODELS, SHEETS
 
 

@@ -10,10 +10,11 @@ from scoreaudit.research.formulas import Formula
 from scoreaudit.research.incentives import add_variables, default_formulas, incentives
 from scoreaudit.research.patterns import patterns
 from scoreaudit.research.rooms import room_variables, summary_statistics
-from scoreaudit.stages.research import collect, read_topics
+from scoreaudit.warehouse.frames import collect
 from scoreaudit.warehouse.schema import ROOM, TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS
+from scoreaudit.warehouse.tables.inputs import ITEMS
 from scoreaudit.warehouse.tables.research import INCENTIVES, PATTERNS, SUMMARY_STATISTICS
 
 OUTCOMES = {"ours": ["flagged", "mixture"], "paper": ["paper_flag"], "both": ["flagged", "mixture", "paper_flag"]}
@@ -33,7 +34,7 @@ def research_tables(
             warehouse.read(CLASSROOMS),
             warehouse.read(CLASSROOM_FINDINGS).select(*TEST, *ROOM, "status", "p_value", "suspect_items"),
             warehouse.read(CLASSROOM_MEASURES).select(*TEST, *ROOM, "paper_flag"),
-            read_topics(warehouse),
+            warehouse.read(ITEMS).where("topic IS NOT NULL").select(*TEST, "item_id", "status", "topic"),
         )
     )
     outcomes = [outcome for outcome in OUTCOMES[flag] if rooms[outcome].notna().any()]

@@ -11,9 +11,9 @@ from scoreaudit.research.retest_scores import MATCH_ON, planned_students, with_r
 from scoreaudit.research.retests import KEYS, plan_retest, retest_groups, retest_rooms
 from scoreaudit.settings import Settings
 from scoreaudit.stages.models import read_bundles
-from scoreaudit.stages.research import collect
 from scoreaudit.stages.scope import BUNDLE, Scope
 from scoreaudit.stages.workers import unpack_sheet
+from scoreaudit.warehouse.frames import collect
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES
@@ -45,7 +45,7 @@ def analyse_retest(
     warehouse: Warehouse, path: str, year: int | None
 ) -> tuple[dict[Table, pd.DataFrame], dict[str, int]]:
     """A year's rows of `retest_groups` and `retest_rooms`, and what became of the file's rows."""
-    plans: pd.DataFrame = warehouse.read(RETEST_PLAN).toPandas()
+    plans = warehouse.fetch(RETEST_PLAN).to_pandas()
     plan = plans[plans.year == (plans.year.max() if year is None else year)].sort_values(KEYS)
     if plan.empty:
         raise InputError(
@@ -64,7 +64,7 @@ def analyse_retest(
 
 
 def save_plan(warehouse: Warehouse, plan: pd.DataFrame, run_id: str, replace: bool) -> None:
-    year, stored = plan.year.iloc[0], warehouse.read(RETEST_PLAN).toPandas()
+    year, stored = plan.year.iloc[0], warehouse.fetch(RETEST_PLAN).to_pandas()
     old, new = (
         set(rows.loc[rows.year == year, [*KEYS, "group_name"]].itertuples(index=False)) for rows in (stored, plan)
     )
@@ -80,7 +80,5 @@ def save_plan(warehouse: Warehouse, plan: pd.DataFrame, run_id: str, replace: bo
 def replace_year(warehouse: Warehouse, tables: Mapping[Table, pd.DataFrame], year: int, run_id: str) -> None:
     """Other years' retests stay, with the run that each was worked out from."""
     for table, rows in tables.items():
-        others = warehouse.read(table).where(F.col("year") != int(year))
-        warehouse.overwrite(
-            table, others.unionByName(warehouse.from_pandas(table, rows).withColumn("run_id", F.lit(run_id)))
-        )
+        others = [row for row in warehouse.records(table) if row["year"] != year]
+        warehouse.store(table, others + table.stamp(table.conform(rows), run_id).to_pylist())

@@ -1,20 +1,18 @@
 """Which tests a run analyses, and how their work is dealt out to Spark's tasks."""
 
-import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 
-from pyspark.sql import DataFrame, GroupedData, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame, GroupedData
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_count
+from scoreaudit.stages.dealing import deal
 from scoreaudit.warehouse.schema import TEST, Table, TestId
-from scoreaudit.warehouse.store import Warehouse, json_rows
+from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
 
 BUNDLE = [*TEST, "bundle"]
-_TYPES = {"subject": "string", "other_subject": "string"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Scope:
 
     def deal_tests(self, rows: DataFrame) -> DataFrame:
         """Whole tests to each task. Adds `slot`, the task."""
-        return _deal(rows, TEST, {tuple(test): size for test, size in self.sizes.items()})
+        return deal(rows, TEST, {tuple(test): size for test, size in self.sizes.items()})
 
     def by_test(self, rows: DataFrame) -> GroupedData:
         return self.deal_tests(rows).groupBy("slot", *TEST)
@@ -52,46 +50,8 @@ class Scope:
             for test, size in self.sizes.items()
             for bundle in range(bundle_count(size))
         }
-        return _deal(rows, BUNDLE, costs, keys).groupBy("slot", *BUNDLE)
+        return deal(rows, BUNDLE, costs, keys).groupBy("slot", *BUNDLE)
 
 
-def small_frame(spark: SparkSession, rows: Sequence[tuple], names: Sequence[str]) -> DataFrame:
-    """Test keys and whole numbers from the driver, to join to."""
-    schema = ", ".join(f"{name} {_TYPES.get(name, 'int')}" for name in names)
-    return F.broadcast(json_rows(spark, [dict(zip(names, row, strict=True)) for row in rows], schema))
-
-
-def _deal(rows: DataFrame, names: list[str], costs: Mapping[tuple, int], on: list[str] | None = None) -> DataFrame:
-    """Largest group first, each to the least loaded task. Hashing, or adaptive execution, would bunch costly groups."""
-    n_tasks = max(1, min(len(costs), int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)))
-    loads = sorted((0, slot) for slot in _slot_per_partition(n_tasks))
-    dealt = []
-    for group in sorted(sorted(costs), key=lambda group: -costs[group]):
-        load, slot = loads[0]
-        heapq.heapreplace(loads, (load + costs[group], slot))
-        dealt.append((*group, slot))
-    slots = small_frame(rows.sparkSession, dealt, [*names, "slot"])
-    return rows.join(slots, on or names, "inner").repartition(n_tasks, "slot")
-
-
-def _slot_per_partition(n_partitions: int) -> Iterator[int]:
-    """Numbers that Spark hashes to different partitions."""
-    filled: set[int] = set()
-    for slot in count():
-        if (partition := spark_hash(slot) % n_partitions) not in filled:
-            filled.add(partition)
-            yield slot
-        if len(filled) == n_partitions:
-            return
-
-
-def spark_hash(value: int) -> int:
-    """Spark's `hash` of an int: 32-bit MurmurHash3 with seed 42. Asking Spark would cost a job per stage."""
-
-    def rotate(bits: int, by: int) -> int:
-        return ((bits << by) | (bits % 2**32 >> (32 - by))) % 2**32
-
-    mixed = (rotate(42 ^ (rotate(value * 0xCC9E2D51, 15) * 0x1B873593), 13) * 5 + 0xE6546B64) % 2**32 ^ 4
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        mixed = (mixed ^ mixed >> shift) * factor % 2**32
-    return mixed - 2**32 * (mixed >= 2**31)
+def sizes_on_file(warehouse: Warehouse) -> dict[TestId, int]:
+    return {TestId(*(row[name] for name in TEST)): row["n_students"] for row in warehouse.records(LOADED_TESTS)}

@@ -7,9 +7,9 @@ from scoreaudit.detectors.steps import score_bundle
 from scoreaudit.stages.models import read_bundles, unpack_models
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
+from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows
 from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.store import spark_schema
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS
 
 

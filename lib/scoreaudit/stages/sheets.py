@@ -11,25 +11,22 @@ from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, 
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, which_test, worker_task
-from scoreaudit.warehouse.data_files import read_data_files
+from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.store import side_by_side, spark_schema
 from scoreaudit.warehouse.tables.analysis import SHEETS
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
 
 def write_sheets(scope: Scope) -> None:
-    files, items = side_by_side(
-        [lambda: read_data_files(scope.warehouse, RESPONSES, scope.tests), lambda: scope.read(ITEMS).toPandas()]
-    )
-    scope.write(SHEETS, sheets(scope, files, items))
+    files, items = scope.warehouse.read_files(RESPONSES, scope.tests), scope.warehouse.fetch(ITEMS, ITEMS.names)
+    scope.write(SHEETS, sheets(scope, files, items.to_pandas()))
 
 
 def sheets(scope: Scope, files: DataFrame, items: pd.DataFrame) -> DataFrame:
     """files: the test and the `content` of each Parquet file of `responses`."""
-    settings = scope.settings
-    items_by_test = {test: pack_rows(rows.drop(columns=TEST)) for test, rows in items.groupby(TEST)}
+    settings, sizes = scope.settings, scope.sizes
+    items_by_test = {test: pack_rows(rows.drop(columns=TEST)) for test, rows in items.groupby(TEST) if test in sizes}
     no_items = pack_rows(ITEMS.arrow_schema.empty_table().drop_columns(TEST))
 
     def pack_test(own: pd.DataFrame) -> pd.DataFrame:

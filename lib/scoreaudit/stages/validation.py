@@ -30,5 +30,5 @@ def write_validation(scope: Scope, rooms_per_scenario: int) -> pd.DataFrame:
     )
     low, high = proportion_confint(counts.n_alarms, counts.n_rooms, method="wilson")
     rates = counts.assign(rate=counts.n_alarms / counts.n_rooms, ci_low=low, ci_high=high).sort_values(COUNTED_BY)
-    scope.warehouse.replace(VALIDATION, scope.warehouse.from_pandas(VALIDATION, rates), scope.run_id)
+    scope.warehouse.store(VALIDATION, rates, scope.run_id)
     return rates

@@ -1,6 +1,6 @@
 """Jacob & Levitt's (2003) four measures of a room's answers, and the two indices made from ranks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -70,28 +70,22 @@ def mid_ranks(values: Floats) -> Floats:
     return np.where(np.isfinite(values) & (len(ordered) > 1), ranks / max(len(ordered) - 1, 1), np.nan)
 
 
-def paper_indices(measures: Mapping[str, Any], rank: Callable[[Any], Any], has_next_year: Any) -> dict[str, Any]:
-    """ANSWERS (eq. 4) and SCORE (eq. 3), for arrays or Spark columns alike.
-
-    rank gives mid-ranks from 0 to 1 within the test. Where has_next_year is 0, next_gain may be any constant.
-    """
-    answers = rank(-measures["log_m1"]) ** 2 + sum(rank(measures[name]) ** 2 for name in ("m2", "m3", "m4"))
-    score = rank(measures["gain"]) ** 2 + has_next_year * (1 - rank(measures["next_gain"])) ** 2
-    return {"answers_index": answers, "score_index": score}
-
-
 def paper_ranks(measures: Mapping[str, Any]) -> dict[str, Floats]:
-    """The indices, their ranks and the flag (NaN without both ranks), from arrays of one test's measures and gains."""
-    columns = {name: np.asarray(measures[name], float) for name in ("log_m1", "m2", "m3", "m4", "gain", "next_gain")}
-    has_next_year = np.isfinite(columns["next_gain"])
-    indices = paper_indices(columns | {"next_gain": np.nan_to_num(columns["next_gain"])}, mid_ranks, has_next_year)
-    answers_rank, score_rank = mid_ranks(indices["answers_index"]), mid_ranks(indices["score_index"])
-    flag = np.where(np.isnan(answers_rank + score_rank), np.nan, paper_flag(answers_rank, score_rank))
-    return indices | {"answers_rank": answers_rank, "score_rank": score_rank, "paper_flag": flag}
-
-
-def paper_flag(answers_rank: Any, score_rank: Any) -> Any:
-    return (answers_rank > FLAG_ABOVE_RANK) & (score_rank > FLAG_ABOVE_RANK)
+    """ANSWERS (eq. 4), SCORE (eq. 3), their ranks and the flag (NaN without both), from one test's measures."""
+    ranks = {name: mid_ranks(np.asarray(measures[name], float)) for name in ("m2", "m3", "m4", "gain", "next_gain")}
+    answers = mid_ranks(-np.asarray(measures["log_m1"], float)) ** 2 + sum(
+        ranks[name] ** 2 for name in ("m2", "m3", "m4")
+    )
+    score = ranks["gain"] ** 2 + np.nan_to_num(1 - ranks["next_gain"]) ** 2
+    answers_rank, score_rank = mid_ranks(answers), mid_ranks(score)
+    flag = (answers_rank > FLAG_ABOVE_RANK) & (score_rank > FLAG_ABOVE_RANK)
+    return {
+        "answers_index": answers,
+        "score_index": score,
+        "answers_rank": answers_rank,
+        "score_rank": score_rank,
+        "paper_flag": np.where(np.isnan(answers_rank + score_rank), np.nan, flag),
+    }
 
 
 @compiled

@@ -18,7 +18,7 @@ def read_table(warehouse: str | PathLike[str], name: str, spark: SparkSession | 
     """One table's current rows."""
     if name not in all_tables():
         raise InputError(f"{name}: there is no such table. docs/tables.md lists them.")
-    return open_warehouse(str(warehouse), spark).read(all_tables()[name])
+    return open_warehouse(str(warehouse), spark).read_delta(all_tables()[name])
 
 
 def register(warehouse: str | PathLike[str], database: str, spark: SparkSession | None = None) -> list[str]:
@@ -53,7 +53,7 @@ def query(warehouse: Warehouse, text: str) -> DataFrame:
     ):
         raise InputError("The query does not only read. Give one SELECT.")
     for name in all_tables().keys() & set(re.findall(r"\w+", text.lower())):
-        warehouse.read(all_tables()[name]).createOrReplaceTempView(name)
+        warehouse.read_delta(all_tables()[name]).createOrReplaceTempView(name)
     try:
         return warehouse.spark.sql(text)
     except AnalysisException as error:

@@ -43,7 +43,7 @@ def differences(
 
 
 def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
-    rows = warehouse.read(table)
+    rows = warehouse.read_delta(table)
     columns = [column for column in table.columns if column.name in rows.columns and column.type != pa.binary()]
     numbers = [f"`{name}`" for name, kind, _ in columns if pa.types.is_floating(kind)]
     exact = [

@@ -15,7 +15,8 @@ from scoreaudit.errors import InputError
 class Folder:
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._apache = spark._jvm.org.apache  # type: ignore[union-attr]
-        self._path = self._apache.hadoop.fs.Path
+        self._path, self._file_util = self._apache.hadoop.fs.Path, self._apache.hadoop.fs.FileUtil
+        self._arrays = self._apache.commons.lang3.ArrayUtils
         with usable(root):
             self._system = self._path(root).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
             self._root = self._system.makeQualified(self._path(root))
@@ -42,18 +43,42 @@ class Folder:
             found += self.files(path) if entry.isDirectory() else [path]
         return sorted(found)
 
-    def read_text(self, name: str) -> str:
+    def names(self, name: str, pattern: str) -> list[str]:
+        """The entries of a subfolder that match a regular expression, in few calls to the JVM however many they are."""
+        if not self.exists(name):
+            return []
+        listing = self._arrays.toString(self._file_util.stat2Paths(self._system.listStatus(self._at(name))))
+        return sorted(re.findall(rf"/({pattern})(?:,|}}$)", listing))
+
+    def sizes(self, pattern: str) -> dict[str, int]:
+        """The files that a glob matches, each by its path from the root."""
+        found = self._system.globStatus(self._path(f"{without_globs(self.uri)}/{pattern}")) or []
+        depth = pattern.count("/") + 1
+        return {"/".join(entry.getPath().toString().split("/")[-depth:]): entry.getLen() for entry in found}
+
+    def read(self, name: str) -> bytes:
         with closing(self._system.open(self._at(name))) as stream:
-            return bytes(stream.readAllBytes()).decode("utf-8-sig", "replace")
+            return bytes(stream.readAllBytes())
+
+    def read_text(self, name: str) -> str:
+        return self.read(name).decode("utf-8-sig", "replace")
 
     def write(self, name: str, content: bytes) -> None:
         with closing(self._system.create(self._at(name), True)) as stream:
             stream.write(content)
 
-    def write_whole(self, name: str, content: bytes) -> None:
-        """For a new file that must never be seen half written."""
-        self.write(f"{name}.part", content)
-        self._system.rename(self._at(f"{name}.part"), self._at(name))
+    def write_whole(self, name: str, content: bytes) -> bool:
+        """For a new file that must never be seen half written. Says whether the name was free."""
+        folder, slash, own = name.rpartition("/")
+        draft = f"{folder}{slash}.{own}.tmp"
+        self.write(draft, content)
+        return not self.exists(name) and self._system.rename(self._at(draft), self._at(name))
+
+    def move(self, name: str, new_name: str) -> None:
+        if not self.exists(folder := new_name.rpartition("/")[0]):
+            self._system.mkdirs(self._at(folder))
+        if not self._system.rename(self._at(name), self._at(new_name)):
+            raise OSError(f"{self.uri}/{name} could not be moved")
 
     def sha256(self, name: str) -> str:
         with closing(self._system.open(self._at(name), 1 << 20)) as stream:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pyspark.sql import functions as F
+import pyarrow.compute as pc
 
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings
@@ -14,14 +14,9 @@ Record = dict[str, Any]
 
 def last_run(warehouse: Warehouse, finished: bool = False) -> Record | None:
     """The latest row of `runs`, or the latest of a run that finished."""
-    if not warehouse.exists(RUNS):
-        return None
-    runs = warehouse.read(RUNS).where("status = 'finished'" if finished else "true")
-    row = runs.orderBy(F.desc("number")).first()
-    if row is None:
-        return None
-    record = row.asDict(recursive=True)
-    return record | {name: record[name] and record[name].astimezone() for name in ("started_at", "finished_at")}
+    runs = warehouse.fetch(RUNS).sort_by("number")
+    runs = runs.filter(pc.equal(runs["status"], "finished")) if finished else runs
+    return runs[-1:].to_pylist()[0] if len(runs) else None
 
 
 def finished_run(warehouse: Warehouse) -> Record:
@@ -46,9 +41,9 @@ def settings_of(run: Record | None) -> Settings:
 
 def save_run(warehouse: Warehouse, run: Record) -> None:
     """The caller holds the lock, so no other run can still be going."""
-    rows = warehouse.from_records(RUNS, [run])
-    if warehouse.exists(RUNS):
-        status = F.expr("IF(status IN ('running', 'waiting'), 'interrupted', status)")
-        others = warehouse.read(RUNS).where(F.col("run_id") != run["run_id"]).withColumn("status", status)
-        rows = rows.unionByName(others, allowMissingColumns=True).coalesce(1)
-    warehouse.overwrite(RUNS, rows)
+    others = [
+        other | {"status": "interrupted"} if other["status"] in ("running", "waiting") else other
+        for other in warehouse.records(RUNS)
+        if other["run_id"] != run["run_id"]
+    ]
+    warehouse.store(RUNS, [*others, run])

@@ -1,6 +1,7 @@
 """How a table is defined. The data dictionary and the column comments come from these definitions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -54,6 +55,18 @@ class Table:
     @property
     def arrow_schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
+
+    @cached_property
+    def stored_schema(self) -> pa.Schema:
+        """With `run_id`, and a comment on every column."""
+        return pa.schema(
+            pa.field(name, kind, metadata={"comment": text}) for name, kind, text in (*self.columns, RUN_ID)
+        )
+
+    def stamp(self, rows: pa.Table, run_id: str | pd.Series) -> pa.Table:
+        """Rows in this table's columns, as they are stored."""
+        run_ids = pa.repeat(run_id, len(rows)) if isinstance(run_id, str) else pa.array(run_id, TEXT)
+        return pa.Table.from_arrays([*rows.columns, run_ids], schema=self.stored_schema)
 
     def conform(self, rows: pd.DataFrame) -> pa.Table:
         """The rows in this table's columns and types. NaN, and a column that they lack, become null."""

@@ -1,79 +1,31 @@
-"""Read and write the warehouse's Delta tables."""
+"""Read and write the warehouse's Delta tables. Spark or Arrow writes the files, and one commit makes them current."""
 
-import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
-from typing import Any, TypeVar
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import StructType
 
-from scoreaudit.warehouse.folder import Folder
-from scoreaudit.warehouse.packing import pack_rows, unpack_rows
+from scoreaudit.errors import InputError, SetupError
+from scoreaudit.warehouse.folder import Folder, without_globs
+from scoreaudit.warehouse.frames import among, spark_schema
+from scoreaudit.warehouse.log import DataFile, Log
+from scoreaudit.warehouse.parquet import from_parquet, joined, to_parquet
 from scoreaudit.warehouse.schema import RUN_ID, TEST, Table, TestId
 
-T = TypeVar("T")
-JOBS_AT_ONCE = 4
-MOST_AS_JSON = 2000
+Tests = Collection[TestId] | None  # None for all
 
-_PROPERTIES = {
-    # Statistics would copy students' ids and answers into the log, where no erasure reaches them.
-    "delta.dataSkippingNumIndexedCols": "0",
-    "delta.enableDeletionVectors": "false",  # some platforms turn them on, and they shut out other readers
-}
-
-
-def spark_schema(table: Table) -> StructType:
-    return from_arrow_schema(table.arrow_schema)
-
-
-@cache
-def stored_schema(table: Table) -> StructType:
-    """With `run_id`, and a comment on every column."""
-    kinds = {field.name: field.dataType for field in spark_schema(table).add(RUN_ID.name, "string")}
-    return StructType(
-        [StructField(name, kinds[name], True, {"comment": text}) for name, _, text in (*table.columns, RUN_ID)]
-    )
-
-
-def among(tests: Collection[TestId]) -> str:
-    """A SQL condition for the rows of these tests. Subjects go in as hex, so that no text can be read as SQL."""
-    terms = [
-        f"(year = {test.year} AND grade = {test.grade} AND subject = CAST(X'{test.subject.encode().hex()}' AS STRING))"
-        for test in tests
-    ]
-    while len(terms) > 1:  # a chain of hundreds would overflow the planner's stack
-        terms = [f"({' OR '.join(terms[start : start + 2])})" for start in range(0, len(terms), 2)]
-    return terms[0] if terms else "false"
-
-
-def json_rows(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
-    """Rows from the driver. As one JSON constant they need no Python worker. columns: such as `a int, b string`."""
-    text = F.lit(json.dumps(rows, default=lambda time: time.isoformat()))
-    parsed = F.from_json(text, f"array<struct<{columns}>>", {"mode": "FAILFAST"})
-    return spark.range(1, numPartitions=1).select(F.inline(parsed))
-
-
-def unpacked(packed: DataFrame, table: Table) -> DataFrame:
-    """packed: a column `rows`, each cell of which holds rows of the table."""
-
-    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            for cell in batch["rows"]:
-                yield from unpack_rows(cell.as_py()).to_batches(max_chunksize=50_000)
-
-    return packed.select("rows").mapInArrow(unpack, spark_schema(table))
-
-
-def side_by_side(jobs: Iterable[Callable[[], T]]) -> list[T]:
-    """Small Spark jobs and Delta commits spend much of their time waiting."""
-    with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
-        return list(pool.map(lambda job: job(), jobs))
+STAGING = "_staging"  # in the warehouse: files on their way into tables
+_IN_PARTITION = re.compile(r"(?:\w+/)?year=(-?\d+)/grade=(-?\d+)/subject=([^/]*)/[^/]+")
+_WHOLE_FILE = "path string, modificationTime timestamp, length long, content binary"
 
 
 class Warehouse:
@@ -81,62 +33,125 @@ class Warehouse:
         self.spark = spark
         self.root = str(root).rstrip("/")
         self.before_write = before_write
+        self._logs: dict[str, Log] = {}
 
     @cached_property
     def folder(self) -> Folder:
         return Folder(self.spark, self.root)
 
+    def home(self, table: Table) -> Folder:
+        """The folder that holds the table's own."""
+        return self.folder
+
     def path(self, table: Table) -> str:
-        return f"{self.folder.uri}/{table.name}"
+        return f"{self.home(table).uri}/{table.name}"
 
     def exists(self, table: Table) -> bool:
-        """A first write that was cut short leaves a folder with no commit."""
-        log = f"{table.name}/_delta_log"
-        return self.folder.exists(f"{log}/{0:020}.json") or self.folder.exists(f"{log}/_last_checkpoint")
+        return self._log(table).exists()
 
-    def read(self, table: Table, tests: Collection[TestId] | None = None) -> DataFrame:
-        """The table's rows, or those of some tests. A table that was never written is empty."""
-        if not self.exists(table):
+    def files(self, table: Table, tests: Tests = None) -> list[DataFile]:
+        """Those that may hold rows of these tests."""
+        return [file for file in self._log(table).files() if tests is None or file.test is None or file.test in tests]
+
+    def read(self, table: Table, tests: Tests = None) -> DataFrame:
+        """The rows as they are now, whatever is written later. A table that was never written is empty."""
+        if not (files := self.files(table, tests)):
             return self.empty(table)
-        rows = self.spark.read.format("delta").load(self.path(table))
+        rows = self._load(table, files, "parquet", spark_schema(table, stored=True))
+        if files[0].test:
+            return rows.selectExpr(*_quoted(table.stored_schema.names))
         return rows if tests is None else rows.where(among(tests))
 
+    def read_delta(self, table: Table) -> DataFrame:
+        """Through Spark's own reader of Delta, as any other program would. It follows later writes."""
+        return self.spark.read.format("delta").load(self.path(table)) if self.exists(table) else self.empty(table)
+
+    def read_files(self, table: Table, tests: Tests = None) -> DataFrame:
+        """The test and `content` of each file of a partitioned table."""
+        if not (files := self.files(table, tests)):
+            return self.empty(table).select(*TEST, F.lit(b"").alias("content"))
+        schema = f"{_WHOLE_FILE}, year int, grade int, subject string"
+        return self._load(table, files, "binaryFile", schema).select(*TEST, "content")
+
+    def fetch(self, table: Table, columns: Sequence[str] | None = None) -> pa.Table:
+        """A small table that is not partitioned, on the driver."""
+        contents = (self.home(table).read(f"{table.name}/{file.path}") for file in self.files(table))
+        return joined(table, [part for content in contents for part in from_parquet(table, content, columns)], columns)
+
     def records(self, table: Table) -> list[dict[str, Any]]:
-        """A small table, on the driver."""
-        return [row.asDict(recursive=True) for row in self.read(table).collect()] if self.exists(table) else []
+        return self.fetch(table).to_pylist()
 
     def empty(self, table: Table) -> DataFrame:
-        nulls = [f"CAST(NULL AS {field.dataType.simpleString()}) AS `{field.name}`" for field in stored_schema(table)]
+        fields = spark_schema(table, stored=True)
+        nulls = [f"CAST(NULL AS {field.dataType.simpleString()}) AS `{field.name}`" for field in fields]
         return self.spark.range(0).selectExpr(*nulls)
 
-    def from_records(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
-        """A few rows on the driver, with or without `run_id`."""
-        columns = ", ".join(f"`{field.name}` {field.dataType.simpleString()}" for field in stored_schema(table))
-        return json_rows(self.spark, rows, columns)
+    def store(self, table: Table, rows: pd.DataFrame | Sequence[Mapping[str, Any]], run_id: str | None = None) -> None:
+        """Make a few rows on the driver the whole table. run_id: for all of them, unless they have their own."""
+        if isinstance(rows, pd.DataFrame):
+            stored = table.conform(rows)
+        else:
+            stored = pa.Table.from_pylist(list(rows), table.arrow_schema if run_id else table.stored_schema)
+        self.before_write()
+        content, name = to_parquet(table.stamp(stored, run_id) if run_id else stored), f"{new_name()}.parquet"
+        if len(stored):
+            self.folder.write(f"{table.name}/{name}", content)
+        self.commit(table, [DataFile(name, len(content))] if len(stored) else [])
 
-    def from_pandas(self, table: Table, rows: pd.DataFrame) -> DataFrame:
-        """A few rows on the driver, ready to write."""
-        conformed = table.conform(rows)
-        if len(conformed) <= MOST_AS_JSON:
-            return self.from_records(table, conformed.to_pylist(maps_as_pydicts="strict")).drop(RUN_ID.name)
-        return unpacked(self.spark.createDataFrame([(pack_rows(conformed),)], "rows binary").coalesce(1), table)
-
-    def replace(self, table: Table, rows: DataFrame, run_id: str, tests: Collection[TestId] | None = None) -> None:
-        """Make these rows the whole table, or all that it holds of some tests, in one commit."""
-        stamped = rows.selectExpr(*(f"`{name}`" for name in table.names)).withColumn(RUN_ID.name, F.lit(run_id))
-        if tests is None or not self.exists(table):
-            self.overwrite(table, stamped)
-        elif table.partitioned:
-            self._save(table, stamped, replaceWhere=among(tests))
-        else:  # one job, where replaceWhere takes three to rewrite the same files
-            self.overwrite(table, self.read(table).where(f"NOT {among(tests)}").unionByName(stamped))
+    def replace(self, table: Table, rows: DataFrame, run_id: str, tests: Tests = None) -> None:
+        """Make these rows the whole table or, if it is partitioned, all that it holds of some tests."""
+        assert tests is None or table.partitioned
+        stamped = rows.selectExpr(*_quoted(table.names)).withColumn(RUN_ID.name, F.lit(run_id))
+        self.commit(table, self._write_files(table, stamped), tests)
 
     def overwrite(self, table: Table, rows: DataFrame) -> None:
         """Make these rows, which have their own `run_id`, the whole table."""
-        self._save(table, rows, overwriteSchema="true", **_PROPERTIES)
+        self.commit(table, self._write_files(table, rows))
 
-    def _save(self, table: Table, rows: DataFrame, **options: str) -> None:
+    def commit(self, table: Table, files: Sequence[DataFile], tests: Tests = None) -> None:
+        """Make these files the whole table, or all that it holds of some tests."""
         self.before_write()
-        mode = "overwrite" if self.exists(table) else "errorifexists"  # overwriting nothing still costs a job
-        writer = rows.to(stored_schema(table)).write.format("delta").mode(mode).options(**options)
-        (writer.partitionBy(TEST) if table.partitioned else writer).save(self.path(table))
+        self._log(table).commit(files, None if tests is None else self.files(table, tests))
+
+    def writer(self, rows: DataFrame) -> DataFrameWriter:
+        self.before_write()
+        return rows.write.option("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false")
+
+    def _write_files(self, table: Table, rows: DataFrame) -> list[DataFile]:
+        """Into a new folder within the table's, where they mean nothing until they are committed."""
+        batch, writer = new_name(), self.writer(rows.to(spark_schema(table, stored=True)))
+        (writer.partitionBy(TEST) if table.partitioned else writer).parquet(f"{self.path(table)}/{batch}")
+        written = self.folder.sizes(f"{table.name}/{batch}/{'*/*/*/' * table.partitioned}*.parquet")
+        paths = {path.removeprefix(f"{table.name}/"): size for path, size in written.items()}
+        if any("?" in path for path in paths):  # Spark escapes a real one
+            raise SetupError("Java cannot spell a subject's name in a path. Start Spark with LANG=C.UTF-8.")
+        return [DataFile(path, size, _test_of(path)) for path, size in paths.items()]
+
+    def _load(self, table: Table, files: Sequence[DataFile], kind: str, schema: StructType | str) -> DataFrame:
+        """Spark takes a file's test from its folders, and so reads one batch at a time."""
+        root, batches = self.path(table), defaultdict(list)
+        for file in files:
+            if file.test != _test_of(file.path):
+                raise InputError(f"{root}: another program has rearranged it. Load a new warehouse.")
+            base = f"{root}/{file.path.partition('year=')[0]}" if file.test else root
+            batches[base].append(without_globs(f"{root}/{file.path}"))
+        parts = (self.spark.read.load(paths, kind, schema, basePath=base) for base, paths in batches.items())
+        return reduce(DataFrame.union, parts)
+
+    def _log(self, table: Table) -> Log:
+        if table.name not in self._logs:
+            self._logs.setdefault(table.name, Log(self.home(table), table))
+        return self._logs[table.name]
+
+
+def new_name() -> str:
+    return uuid.uuid4().hex
+
+
+def _test_of(path: str) -> TestId | None:
+    parts = _IN_PARTITION.fullmatch(path)
+    return parts and TestId(int(parts[1]), int(parts[2]), unquote(parts[3]))
+
+
+def _quoted(names: Sequence[str]) -> list[str]:
+    return [f"`{name}`" for name in names]

@@ -6,9 +6,12 @@ from functools import partial
 from delta import DeltaTable
 
 from scoreaudit.session import FEW_ROWS, with_properties
+from scoreaudit.warehouse.frames import side_by_side
 from scoreaudit.warehouse.schema import Table
-from scoreaudit.warehouse.store import Warehouse, side_by_side
+from scoreaudit.warehouse.store import STAGING, Warehouse
 from scoreaudit.warehouse.tables import all_tables
+
+MOST_BYTES_IN_A_FILE = 2**26  # a worker takes a file whole
 
 
 def stored_tables(warehouse: Warehouse) -> list[Table]:
@@ -16,11 +19,14 @@ def stored_tables(warehouse: Warehouse) -> list[Table]:
 
 
 def compact_all(warehouse: Warehouse) -> None:
-    _for_each(warehouse, lambda table: table.optimize().executeCompaction())
+    with with_properties(warehouse.spark, {"spark.databricks.delta.optimize.maxFileSize": str(MOST_BYTES_IN_A_FILE)}):
+        _for_each(warehouse, lambda table: table.optimize().executeCompaction())
 
 
 def vacuum_all(warehouse: Warehouse, keep_old_versions: bool) -> None:
     """Without old versions, what a killed run left uncommitted goes too."""
+    for hidden_from_vacuum in (STAGING, *warehouse.folder.sizes("*/*/_temporary")):
+        warehouse.folder.delete(hidden_from_vacuum)
     if keep_old_versions:
         return _for_each(warehouse, DeltaTable.vacuum)
     with with_properties(warehouse.spark, {"spark.databricks.delta.retentionDurationCheck.enabled": "false"}):

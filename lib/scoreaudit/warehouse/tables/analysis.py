@@ -40,6 +40,7 @@ ITEM_MODELS = Table(
         Column("log_likelihood", DOUBLE, "Its log-likelihood."),
         Column("parameters", BYTES, "All that scoring needs, as a NumPy .npz archive."),
     ),
+    partitioned=True,
 )
 
 BUNDLE_SCORES = Table(
@@ -51,6 +52,7 @@ BUNDLE_SCORES = Table(
         Column("frame", TEXT, "What the rows are."),
         Column("rows", BYTES, "Statistics before calibration, as an Arrow stream."),
     ),
+    partitioned=True,
 )
 
 COVERAGE = Table(

@@ -51,7 +51,18 @@ ANALYSED_TESTS = Table(
         ),
         Column("sheet_fingerprint", TEXT, "Of its own data, the settings and the code; null while it is being redone."),
         Column("fingerprint", TEXT, "The same, with the data of its adjacent years; null while it is being redone."),
-        Column("tables", pa.list_(TEXT), "The result tables that hold rows of it."),
+    ),
+)
+
+FINDING_COUNTS = Table(
+    "finding_counts",
+    "test, kind of finding, status and reason",
+    (
+        *TEST_COLUMNS,
+        Column("kind", TEXT, "`room` for `classroom_findings`, `paper` for the paper's flag, or `pair`."),
+        Column("status", TEXT, "As in `classroom_findings`. Of the other kinds, only `flagged` is counted."),
+        Column("reason", TEXT, "Why the rooms were not analysed; otherwise null."),
+        Column("n", LONG, "How many rooms, or pairs."),
     ),
 )
 
