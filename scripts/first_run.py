@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import scoreaudit
-from scoreaudit.session import CLASS_ARCHIVE, JAVA_OPTIONS
+from scoreaudit.session import CLASS_ARCHIVE, FOR_SMALL_WORK, JAVA_OPTIONS
 from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
 
 draft = CLASS_ARCHIVE.with_suffix(".part")
-options = " ".join([*JAVA_OPTIONS, "-XX:TieredStopAtLevel=1", f'"-XX:ArchiveClassesAtExit={draft}"'])
+options = " ".join([*JAVA_OPTIONS, *FOR_SMALL_WORK, f'"-XX:ArchiveClassesAtExit={draft}"'])
 spark = scoreaudit.local_spark({"spark.driver.extraJavaOptions": options})
 with tempfile.TemporaryDirectory() as temporary:
     folder, state = Path(temporary), simulate_state(State(schools=14, years=2, grades=(3, 4), subjects=("math",)))

@@ -9,7 +9,12 @@ if __name__ == "__main__":
     sys.path[:] = [path for path in sys.path if not path.endswith(("pyspark.zip", "-src.zip", ".jar"))]
     gc.disable()
     daemon = import_module("pyspark.daemon")
-    import_module("scoreaudit.stages.findings")
+    for name in (
+        "scoreaudit.stages.findings",
+        "scoreaudit.stages.summaries",
+        "statsmodels.genmod.generalized_linear_model",
+    ):
+        import_module(name)
     gc.freeze()  # a worker collects garbage after every task, and would go through all these modules each time
     gc.enable()
     daemon.manager()

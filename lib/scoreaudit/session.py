@@ -23,17 +23,22 @@ CLASS_ARCHIVE = delta_jars.OWN_FOLDER / "classes.jsa"
 OWN_JAVA = delta_jars.OWN_FOLDER / "java"
 
 JAVA_OPTIONS = (
-    "-XX:+UseParallelGC",
-    "-Xms1g",
+    "-XX:InitialRAMPercentage=10",
     "-XX:MetaspaceSize=400m",
+    "-XX:ReservedCodeCacheSize=256m",
+    # Hadoop starts `chmod` for every local file.
+    *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
+)
+FOR_SMALL_WORK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmn256m")
+FOR_LARGE_WORK = (
+    "-XX:+UseParallelGC",
+    "-XX:MaxTenuringThreshold=1",  # what outlives one collection is mostly cached rows, which would be copied again
     # Only code that handles rows is worth the optimising compiler's time, not the planner's.
     "-XX:Tier4InvocationThreshold=100000",
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
-    "-XX:ReservedCodeCacheSize=256m",
-    # Hadoop starts `chmod` or `readlink` for every local file.
-    *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 
 DELTA = {
@@ -51,13 +56,17 @@ DEFAULTS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",  # several calls to the JVM for every column
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.stats.collect": "false",
-    "spark.databricks.delta.allFilesInCrc.enabled": "false",  # costs a job for each commit, and saves none
 }
 
 
 # For queries over a few rows, which is most of a run: these spend more on planning than they save.
-FEW_ROWS = {"spark.sql.adaptive.enabled": "false", "spark.sql.codegen.wholeStage": "false"}
-MANY_ROWS = {"spark.sql.codegen.wholeStage": "true"}
+FEW_ROWS = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
+}
+# For loading. The reader sets the number of tasks by the size of the files.
+MANY_ROWS = {"spark.sql.codegen.wholeStage": "true", "spark.sql.files.minPartitionNum": "2"}
 
 
 @contextmanager
@@ -94,7 +103,7 @@ def local_spark(properties: Mapping[str, str] | None = None, small: bool = False
 def _local_properties(small: bool) -> dict[str, str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     spare_gigabytes = psutil.virtual_memory().total // 2**30 - cores  # each Python worker may need one
-    java_options = [*JAVA_OPTIONS, *(["-XX:TieredStopAtLevel=1"] if small else [])]
+    java_options = [*JAVA_OPTIONS, *(FOR_SMALL_WORK if small else (*FOR_LARGE_WORK, f"-Xmn{min(cores, 16) * 256}m"))]
     if CLASS_ARCHIVE.exists():
         java_options.append(f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"')
     if jars := delta_jars.jars():
@@ -111,6 +120,10 @@ def _local_properties(small: bool) -> dict[str, str]:
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.artifact.isolation.enabled": "false",  # or generated code is compiled again for each query
         "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job takes longer than a local listing
+        # These guard against the loss of an executor, and here there is none to lose.
+        "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
         **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),
     }
 

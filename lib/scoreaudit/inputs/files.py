@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -45,6 +46,7 @@ class Files:
         self.spark = spark
         self._apache = spark._jvm.org.apache  # type: ignore[union-attr]
         self._path = self._apache.hadoop.fs.Path
+        self._sha256 = self._apache.commons.codec.digest.DigestUtils.sha256Hex
         self._configuration = spark._jsparkSession.sessionState().newHadoopConf()
 
     def name(self, path: str) -> str:
@@ -79,12 +81,16 @@ class Files:
     def head(self, path: str, size: int) -> bytes:
         """The first bytes, decompressed if the name says so."""
         with self._at(path) as (system, place), closing(system.open(place)) as stream:
-            codec = self._apache.hadoop.io.compress.CompressionCodecFactory(self._configuration).getCodec(place)
+            codec = self._codecs.getCodec(place)
             return bytes((stream if codec is None else codec.createInputStream(stream)).readNBytes(size))
+
+    @cached_property
+    def _codecs(self) -> Any:
+        return self._apache.hadoop.io.compress.CompressionCodecFactory(self._configuration)
 
     def _checksum(self, path: str) -> str:
         with self._at(path) as (system, place), closing(system.open(place, 1 << 20)) as stream:
-            return self._apache.commons.codec.digest.DigestUtils.sha256Hex(stream)
+            return self._sha256(stream)
 
     def _find(self, pattern: str) -> list[InputFile]:
         if pattern.startswith(TABLE_PREFIX):

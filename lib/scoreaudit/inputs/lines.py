@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
@@ -18,6 +18,8 @@ from scoreaudit.inputs.files import InputFile
 from scoreaudit.inputs.sql import with_columns
 from scoreaudit.warehouse.frames import json_rows
 
+FEWEST_TASKS = "spark.sql.files.minPartitionNum"
+_MOST_BYTES_IN_A_TASK, _COST_OF_OPENING = 2**27, 2**22  # Spark's defaults
 _DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 
 
@@ -44,14 +46,19 @@ def reading(files: Sequence[InputFile]) -> Iterator[None]:
         raise InputError(f"{path}: the file is damaged, cut short or of another format. Deliver it again.") from None
 
 
+def pin_pieces(spark: SparkSession, files: Sequence[InputFile]) -> None:
+    """Have all passes cut the files alike, even if executors come and go, and into as many tasks for every core."""
+    cores = spark.sparkContext.defaultParallelism
+    rounds = 1 + sum(file.size + _COST_OF_OPENING for file in files) // (cores * _MOST_BYTES_IN_A_TASK)
+    spark.conf.set(FEWEST_TASKS, str(rounds * cores))
+
+
 def measure(
     records: DataFrame, files: Sequence[InputFile], measures: Mapping[str, str]
 ) -> tuple[DataFrame, list[Piece]]:
     """A quick pass to count each piece's records. Returns the records with `piece` and `ordinal`, and the pieces."""
-    spark = records.sparkSession
-    # Pinned, so that both passes cut the files alike even if executors come and go between them.
-    if not spark.conf.get("spark.sql.files.minPartitionNum", None):
-        spark.conf.set("spark.sql.files.minPartitionNum", str(spark.sparkContext.defaultParallelism))
+    if not records.sparkSession.conf.get(FEWEST_TASKS, None):
+        pin_pieces(records.sparkSession, files)
     parts = [part for file in files for part in file.parts]
     path = "_metadata.file_path" if len(parts) > 1 else "''"
     marked = records.selectExpr(

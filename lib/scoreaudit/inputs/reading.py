@@ -15,6 +15,7 @@ from scoreaudit.inputs.columns import Role, bind, plain
 from scoreaudit.inputs.files import Files, InputFile, digest
 from scoreaudit.inputs.key_files import KeyMarks, keys_on_records, read_key_files
 from scoreaudit.inputs.ledger import KEYS, RESPONSES, Ledger, LoadedFile, Tally
+from scoreaudit.inputs.lines import pin_pieces
 from scoreaudit.inputs.readers import Batch, open_files
 from scoreaudit.inputs.shapes import names_its_items, role_of, standard, student_rows
 from scoreaudit.inputs.side_files import Side
@@ -150,6 +151,7 @@ class Reader:
         return {file.path for file in changed}
 
     def _read_responses(self, changed: Sequence[InputFile], reading: Reading) -> None:
+        pin_pieces(self.files.spark, changed)
         by_section: dict[str, list[InputFile]] = {}
         for file in changed:
             by_section.setdefault(self.layout_of(file.path)[1].section, []).append(file)

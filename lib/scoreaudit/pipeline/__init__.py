@@ -10,6 +10,7 @@ from scoreaudit.pipeline.analysis import STAGES, analyse
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
 from scoreaudit.pipeline.record import running
 from scoreaudit.pipeline.summary import Summary
+from scoreaudit.pipeline.warming import warm_up
 from scoreaudit.session import get_spark
 from scoreaudit.settings import Settings
 from scoreaudit.stages import ingest
@@ -33,7 +34,7 @@ def run(
     spark = spark or get_spark(is_small_night(files, keys, str(warehouse)))
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
-            delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
+            delivery = ingest.prepare(this.warehouse, files, keys, this.settings, lambda: warm_up(this.warehouse))
             this.note_inputs(delivery.summary)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from statsmodels.genmod.families import Binomial, links
-from statsmodels.genmod.generalized_linear_model import GLM
 
 from scoreaudit.research.prevalence import in_full_tests
 from scoreaudit.stats.arrays import Floats
@@ -41,6 +39,9 @@ def prevalence_curve(rooms: pd.DataFrame) -> pd.DataFrame:
 
 def _probit(curve: pd.DataFrame) -> Floats | float:
     """A probit on a seventh-order polynomial, fitted to the cells' counts; NaN where it does not converge."""
+    from statsmodels.genmod.families import Binomial, links  # slow to import, and the driver never needs it
+    from statsmodels.genmod.generalized_linear_model import GLM
+
     powers = np.polynomial.legendre.legvander(2 * curve.answers_rank.to_numpy() - 1, DEGREE)
     model = GLM(curve.share_high.to_numpy(), powers, Binomial(links.Probit()), var_weights=curve.n_rooms.to_numpy())
     with warnings.catch_warnings(action="ignore"):

@@ -1,34 +1,43 @@
 """Deal groups of rows out to Spark's tasks, so that all have about the same work."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.warehouse.frames import json_rows
-
-_TYPES = {"subject": "string", "other_subject": "string"}
+from scoreaudit.warehouse.schema import TEST, TestId
 
 
-def small_frame(spark: SparkSession, rows: Sequence[tuple], names: Sequence[str]) -> DataFrame:
-    """Test keys and whole numbers from the driver, to join to."""
-    schema = ", ".join(f"{name} {_TYPES.get(name, 'int')}" for name in names)
-    return F.broadcast(json_rows(spark, [dict(zip(names, row, strict=True)) for row in rows], schema))
+def for_each_test(
+    rows: DataFrame, values: Iterable[tuple[TestId, dict]], columns: str, on: Sequence[str] = TEST
+) -> DataFrame:
+    """A join of each row to its test's values, which have these columns. As a constant they cost no job to broadcast."""
+    by_test = defaultdict(list)
+    for test, value in values:
+        by_test["/".join(map(str, test))].append(value)
+    known = F.from_json(F.lit(json.dumps(by_test)), f"map<string, array<struct<{columns}>>>", {"mode": "FAILFAST"})
+    return rows.select("*", F.inline(F.try_element_at(known, F.concat_ws("/", *on))))
 
 
-def deal(rows: DataFrame, names: list[str], costs: Mapping[tuple, int], on: list[str] | None = None) -> DataFrame:
-    """Largest group first, each to the least loaded task. Hashing, or adaptive execution, would bunch costly groups."""
+def deal(rows: DataFrame, costs: Mapping[tuple[TestId, int], int], own_part: str = "part") -> DataFrame:
+    """A copy of each row for every part of its test, with `part` and `slot`, in the task that is to handle that part.
+
+    own_part: the column, if any, that says to which one part a row belongs.
+    The costliest goes first, to the least loaded task. Hashing, or adaptive execution, would bunch costly parts.
+    """
     n_tasks = max(1, min(len(costs), int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)))
     loads = sorted((0, slot) for slot in slots_of_tasks(n_tasks))
     dealt = []
-    for group in sorted(sorted(costs), key=lambda group: -costs[group]):
+    for test, part in sorted(sorted(costs), key=lambda group: -costs[group]):
         load, slot = loads[0]
-        heapq.heapreplace(loads, (load + costs[group], slot))
-        dealt.append((*group, slot))
-    slots = small_frame(rows.sparkSession, dealt, [*names, "slot"])
-    return rows.join(slots, on or names, "inner").repartition(n_tasks, "slot")
+        heapq.heapreplace(loads, (load + costs[test, part], slot))
+        dealt.append((test, {"part": part, "slot": slot}))
+    copies = for_each_test(rows, dealt, "part int, slot int")
+    return copies.where(f"part = {own_part}").repartition(n_tasks, "slot")
 
 
 def slots_of_tasks(n_partitions: int) -> Iterator[int]:

@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreaudit.sheets.history import link_scores, linked_tests
-from scoreaudit.stages.dealing import small_frame
+from scoreaudit.stages.dealing import for_each_test
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, which_test, worker_task
 from scoreaudit.warehouse.frames import spark_schema
@@ -16,10 +16,10 @@ OTHER_TEST = [f"other_{name}" for name in TEST]
 
 
 def write_histories(scope: Scope) -> None:
-    links = [(*test, *other) for test in scope.sizes for other in (test, *linked_tests(test, scope.on_file))]
-    sheets = scope.warehouse.read(SHEETS, {TestId(*link[3:]) for link in links})
+    links = [(other, test._asdict()) for test in scope.sizes for other in (test, *linked_tests(test, scope.on_file))]
+    sheets = scope.warehouse.read(SHEETS, {other for other, _ in links})
     scores = sheets.select(*TEST, "bundle", "scores").toDF(*OTHER_TEST, "bundle", "scores")
-    wanted = scores.join(small_frame(sheets.sparkSession, links, [*TEST, *OTHER_TEST]), OTHER_TEST, "inner")
+    wanted = for_each_test(scores, links, "year int, grade int, subject string", on=OTHER_TEST)
     scope.write(HISTORIES, scope.by_test(wanted).applyInPandas(_link, spark_schema(HISTORIES)))
 
 

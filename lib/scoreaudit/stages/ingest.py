@@ -1,7 +1,7 @@
 """Bring users' files into the warehouse, in two steps, so that bad input changes nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from scoreaudit.errors import InputError
@@ -54,17 +54,33 @@ class Delivery:
         self.plan.caches.release()
 
 
-def prepare(warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings) -> Delivery:
-    """Read and check what is new or changed. Raises InputError, and writes nothing."""
-    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings)
+def prepare(
+    warehouse: Warehouse,
+    responses: Sequence[str],
+    keys: str | None,
+    settings: Settings,
+    on_work: Callable[[], None] = lambda: None,
+) -> Delivery:
+    """Read and check what is new or changed. Raises InputError, and writes nothing.
+
+    on_work: called as soon as it is known that there are responses to read.
+    """
+    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings, on_work)
 
 
 def prepare_after(
-    before: Ledger | None, warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings
+    before: Ledger | None,
+    warehouse: Warehouse,
+    responses: Sequence[str],
+    keys: str | None,
+    settings: Settings,
+    on_work: Callable[[], None] = lambda: None,
 ) -> Delivery:
     """With no ledger, the warehouse is not looked at."""
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
     reading = reader.read(responses, keys, warehouse.root)
+    if reading.rows:
+        on_work()
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:

@@ -37,20 +37,19 @@ class Scope:
 
     def deal_tests(self, rows: DataFrame) -> DataFrame:
         """Whole tests to each task. Adds `slot`, the task."""
-        return deal(rows, TEST, {tuple(test): size for test, size in self.sizes.items()})
+        return deal(rows, {(test, 0): size for test, size in self.sizes.items()})
 
     def by_test(self, rows: DataFrame) -> GroupedData:
         return self.deal_tests(rows).groupBy("slot", *TEST)
 
     def by_bundle(self, rows: DataFrame) -> GroupedData:
         """Rows that have no `bundle` go to every bundle of their test."""
-        keys = BUNDLE if "bundle" in rows.columns else TEST
         costs = {
-            (*test, bundle): size // bundle_count(size)
+            (test, bundle): size // bundle_count(size)
             for test, size in self.sizes.items()
             for bundle in range(bundle_count(size))
         }
-        return deal(rows, BUNDLE, costs, keys).groupBy("slot", *BUNDLE)
+        return deal(rows, costs, "bundle" if "bundle" in rows.columns else "part").groupBy("slot", *TEST, "part")
 
 
 def sizes_on_file(warehouse: Warehouse) -> dict[TestId, int]:

@@ -19,13 +19,20 @@ from scoreaudit.warehouse.folder import Folder, without_globs
 from scoreaudit.warehouse.frames import among, spark_schema
 from scoreaudit.warehouse.log import DataFile, Log
 from scoreaudit.warehouse.parquet import from_parquet, joined, to_parquet
-from scoreaudit.warehouse.schema import RUN_ID, TEST, Table, TestId
+from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, Table, TestId
 
 Tests = Collection[TestId] | None  # None for all
 
 STAGING = "_staging"  # in the warehouse: files on their way into tables
 _IN_PARTITION = re.compile(r"(?:\w+/)?year=(-?\d+)/grade=(-?\d+)/subject=([^/]*)/[^/]+")
 _WHOLE_FILE = "path string, modificationTime timestamp, length long, content binary"
+_WRITING = {
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
+    # On a local disk Hadoop would add a checksum file to each, and start `chmod` for it. Parquet has its own checksums.
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
+}
+_SELDOM_REPEATED = ("student_id", "answers", "first_answers")
 
 
 class Warehouse:
@@ -115,11 +122,15 @@ class Warehouse:
 
     def writer(self, rows: DataFrame) -> DataFrameWriter:
         self.before_write()
-        return rows.write.option("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false")
+        return rows.write.options(**_WRITING)
 
     def _write_files(self, table: Table, rows: DataFrame) -> list[DataFile]:
         """Into a new folder within the table's, where they mean nothing until they are committed."""
         batch, writer = new_name(), self.writer(rows.to(spark_schema(table, stored=True)))
+        for name in (name for name, kind, _ in table.columns if kind == BYTES or name in _SELDOM_REPEATED):
+            writer.option(f"parquet.enable.dictionary#{name}", False)
+            writer.option(f"parquet.column.statistics.enabled#{name}", False)
+        writer.option("compression", "none" if BYTES in table.arrow_schema.types else "snappy")  # packed is compressed
         (writer.partitionBy(TEST) if table.partitioned else writer).parquet(f"{self.path(table)}/{batch}")
         written = self.folder.sizes(f"{table.name}/{batch}/{'*/*/*/' * table.partitioned}*.parquet")
         paths = {path.removeprefix(f"{table.name}/"): size for path, size in written.items()}
