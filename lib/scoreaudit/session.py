@@ -53,6 +53,7 @@ DEFAULTS = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "4",
+    "spark.sql.icu.caseMappings.enabled": "false",  # as in Spark 3.5; loading ICU takes over a second
     "spark.python.sql.dataFrameDebugging.enabled": "false",  # several calls to the JVM for every column
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.stats.collect": "false",

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tests.deliveries import table, versions
+from tests.deliveries import Inbox, table, versions
 from tests.in_memory import analyse
 
 import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import run_stage
+from scoreaudit.session import with_properties
 from scoreaudit.stages.dealing import spark_hash
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
@@ -75,6 +76,19 @@ def test_a_folder_of_other_data_is_not_overwritten(warehouse, tmp_path):
     shutil.copy(inputs_of(warehouse)[0], tmp_path / "responses")
     with pytest.raises(InputError, match="would overwrite 'responses'"):
         scoreaudit.run(tmp_path / "responses", inputs_of(warehouse)[1], tmp_path)
+
+
+def test_input_and_warehouse_may_be_on_another_of_hadoop_s_file_systems(warehouse, tmp_path):
+    """viewfs: is one that only Hadoop can open."""
+    spark, inbox = warehouse.spark, Inbox(tmp_path / "inbox")
+    files = [f"viewfs://state/data/inbox/{path.name}" for path in inbox.deliver_all()]
+    with with_properties(spark, {"fs.viewfs.mounttable.state.link./data": tmp_path.as_uri()}):
+        scoreaudit.run(files, "viewfs://state/data/inbox/keys.csv", "viewfs://state/data/w")
+        summary = scoreaudit.withdraw(files[0], "viewfs://state/data/w")
+    assert 0 < summary.tests_analysed < summary.tests_on_file
+    kept = pd.concat(list(inbox.rows.values())[1:])
+    assert len(table(tmp_path / "w", "responses")) == len(kept)
+    assert len(table(tmp_path / "w", "classroom_findings")) == kept.groupby(TEST + ROOM).ngroups
 
 
 def test_a_newer_format_is_refused(warehouse, warehouse_copy):

@@ -109,7 +109,7 @@ def test_corrections_late_keys_and_withdrawals(loaded, tmp_path):
     # The files themselves are not needed again.
     shutil.move(folder, tmp_path / "away")
     night(loaded, [], deliver(tmp_path / "keys" / "late.csv", KEYS, "2024,5,math,CD", "2024,3,math,AC"), "keys")
-    assert ingest.withdraw(loaded, [str(folder / "fix.csv")], "withdrawal").tests_rewritten == 1
+    ingest.withdraw(loaded, [str(folder / "fix.csv")], "withdrawal")
     assert answers(loaded).items() >= {(("N", "n1"), "AC"), (("S", "s2"), "CD")}
     assert {row["grade"]: row["run_id"] for row in stored(loaded, "responses")} == {
         3: "withdrawal",
@@ -119,6 +119,15 @@ def test_corrections_late_keys_and_withdrawals(loaded, tmp_path):
     shutil.move(tmp_path / "away", folder)
     (folder / "fix.csv").unlink()
     assert_as_fresh(loaded, tmp_path)
+
+
+def test_a_correction_is_seen_although_the_file_keeps_its_size_and_time(loaded, tmp_path):
+    fix = tmp_path / "responses" / "fix.csv"
+    was = fix.stat()
+    fix.write_bytes(fix.read_bytes().replace(b"DD", b"DA"))
+    os.utime(fix, ns=(was.st_atime_ns, was.st_mtime_ns))
+    night(loaded, [str(fix)])
+    assert answers(loaded)["N", "n1"] == "DA"
 
 
 def test_an_erased_student_stays_out(loaded, tmp_path):
@@ -136,13 +145,15 @@ class Killed(Exception):
 
 
 def killed_at(warehouse, fatal_write):
-    writes = itertools.count()
+    commits = itertools.count()
 
-    def before_write():
-        if next(writes) >= fatal_write:
-            raise Killed
+    class Doomed(Warehouse):
+        def commit(self, *arguments):
+            if next(commits) >= fatal_write:
+                raise Killed
+            super().commit(*arguments)
 
-    return Warehouse(warehouse.spark, warehouse.root, before_write)
+    return Doomed(warehouse.spark, warehouse.root)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from scoreaudit.warehouse import log
 from scoreaudit.warehouse.folder import Folder
 from scoreaudit.warehouse.frames import among, spark_schema
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.store import STAGING, Warehouse
 from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS
 from scoreaudit.warehouse.tables.runs import FINDING_COUNTS
 from scoreaudit.warehouse.upkeep import compact_all, vacuum_all
@@ -118,7 +118,7 @@ def test_a_table_with_deletion_vectors_is_refused(spark, tmp_path):
 
 def test_vacuum_deletes_what_a_killed_write_left(store):
     write(store, ITEM_MODELS, TESTS[:1], "first")
-    left = [Path(store.root, folder, "part.parquet") for folder in ("_staging/a", "item_models/b/_temporary/0")]
+    left = [Path(store.root, folder, "part.parquet") for folder in (f"{STAGING}/a", "item_models/b/_temporary/0")]
     for path in left:
         path.parent.mkdir(parents=True)
         path.touch()

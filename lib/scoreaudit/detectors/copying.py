@@ -9,10 +9,11 @@ from scipy.sparse.csgraph import connected_components
 
 from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, considered_answers, honest_rooms
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work
+from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.detectors.pair_indices import NOMINAL, NUMBER_WRONG, describe_pairs, pairing_groups
-from scoreaudit.detectors.tampering import tampering, with_check
+from scoreaudit.detectors.tampering import tampering
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.stats.calibration import PAIR_SCORE_EDGES, count_pair_scores, pair_p_values, q_values
 from scoreaudit.stats.copy_score import PairScores, copy_scores
@@ -27,7 +28,7 @@ SIMILAR_SCORE, CLEAR_DIRECTION = np.log(10), np.log(1000)
 MASKED_ABOVE, TAMPERED_ABOVE = 2.0, 6.0  # tamper scores
 FEWEST_PAIRS = 1_000
 TAMPERED_NOTE = "the room shows signs of tampering, which makes answers alike"
-CHECKED_LEVELS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
+CHECKED_LEVELS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 
 def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
@@ -87,14 +88,14 @@ def judge_pairs(evidence: Evidence) -> Frames:
     pairs = _judged(pairs, counts, pd.MultiIndex.from_frame(rooms.loc[is_tampered, ROOM]), evidence)
     flagged = pairs[pairs.flagged.fillna(False)]
     by_room = flagged.groupby(ROOM).size().reindex(pd.MultiIndex.from_frame(rooms[ROOM]), fill_value=0)
-    observed = counts @ (pair_p_values(PAIR_SCORE_EDGES, counts)[:, None] < CHECKED_LEVELS)
+    p_values = pair_p_values(PAIR_SCORE_EDGES, counts)
     return {
         COPYING_PAIRS.name: pairs,
         COPYING_CLUSTERS.name: _clusters(flagged),
         COPYING_ROOMS.name: rooms.drop(columns="tamper_score").assign(
             pairs_flagged=np.where(is_tampered, np.nan, by_room)
         ),
-        CALIBRATION.name: with_check(evidence, "copying", CHECKED_LEVELS, counts.sum(), observed),
+        CALIBRATION.name: with_check(evidence, "copying", p_values, counts, CHECKED_LEVELS),
     }
 
 

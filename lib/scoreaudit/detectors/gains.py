@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
-from scoreaudit.detectors.tampering import CHECKED_LEVELS, with_check
+from scoreaudit.detectors.checks import with_check
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.calibration import q_values
@@ -110,8 +110,7 @@ def judge_gains(evidence: Evidence) -> Frames:
     frames = {GAIN_ROOMS.name: rooms, GAIN_SCHOOLS.name: schools}
     p_values = rooms.p_value.dropna().to_numpy()
     if len(p_values):
-        observed = (p_values[:, None] < CHECKED_LEVELS).sum(axis=0)
-        return frames | {CALIBRATION.name: with_check(evidence, "gains", CHECKED_LEVELS, len(p_values), observed)}
+        return frames | {CALIBRATION.name: with_check(evidence, "gains", p_values)}
     evidence.skipped["gains"] = (
         f"fewer than {FEWEST_GROUPS} rooms have {fewest} students with a score from the year before"
     )

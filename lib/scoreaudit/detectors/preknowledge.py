@@ -7,9 +7,9 @@ import pandas as pd
 
 from scoreaudit.detectors.ability import ABILITY, considered_answers
 from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
+from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.notable import student_rows
-from scoreaudit.detectors.tampering import CHECKED_LEVELS, with_check
 from scoreaudit.detectors.timing import TIMES, times
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats
@@ -118,10 +118,9 @@ def judge_students(evidence: Evidence) -> Frames:
         flagged=pd.arrays.BooleanArray(is_flagged, np.isnan(q)),
         note=np.array([None, IN_FLAGGED_ROOM, ONLY_AT_THE_END], object)[1 * np.isnan(q) + np.isnan(p_values)],
     )
-    observed = (p_values[:, None] < CHECKED_LEVELS).sum(axis=0)
     return {
         PREKNOWLEDGE.name: judged[is_flagged | (p_values < NOTABLE_P) | keep_all],
-        CALIBRATION.name: with_check(evidence, "preknowledge", CHECKED_LEVELS, n_tested, observed),
+        CALIBRATION.name: with_check(evidence, "preknowledge", p_values),
     }
 
 

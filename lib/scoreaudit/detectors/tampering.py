@@ -5,6 +5,7 @@ import pandas as pd
 
 from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, abilities, considered_answers, honest_rooms
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, list_column, once_per_sheet
+from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.stats.calibration import q_values, room_p_values
@@ -14,7 +15,6 @@ from scoreaudit.warehouse.tables.classrooms import CALIBRATION, TAMPERING_STUDEN
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 
 SCORED_ROOMS = "scored_rooms"
-CHECKED_LEVELS = np.array([0.1, 0.01, 0.001, 0.0001])
 EVIDENCE_BELOW_P = 0.01
 
 
@@ -79,26 +79,11 @@ def judge_rooms(evidence: Evidence) -> Frames:
     rooms = rooms.assign(p_value=p_values, q_value=q_values(p_values, len(rooms)))
     rooms["flagged"] = rooms.q_value <= settings.false_discovery_rate
     notable = rooms.loc[rooms.flagged | (rooms.p_value < EVIDENCE_BELOW_P), ROOM]
-    observed = (p_values[:, None] < CHECKED_LEVELS).sum(axis=0)
     return {
         JUDGED_ROOMS: rooms,
         TAMPERING_STUDENTS.name: students.merge(notable, on=ROOM),
-        CALIBRATION.name: with_check(evidence, "tampering", CHECKED_LEVELS, len(rooms), observed),
+        CALIBRATION.name: with_check(evidence, "tampering", p_values),
     }
-
-
-def with_check(
-    evidence: Evidence, detector: str, levels: np.ndarray, n_tested: int, observed: np.ndarray
-) -> pd.DataFrame:
-    """The test's rows of `calibration` so far, and this detector's."""
-    check = {
-        "detector": detector,
-        "level": levels,
-        "n_tested": n_tested,
-        "expected": n_tested * levels,
-        "observed": observed,
-    }
-    return pd.concat([evidence.frames.get(CALIBRATION.name), pd.DataFrame(check)], ignore_index=True)
 
 
 TAMPERING = Detector(

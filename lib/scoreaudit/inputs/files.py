@@ -46,6 +46,7 @@ class Files:
         self.spark = spark
         self._apache = spark._jvm.org.apache  # type: ignore[union-attr]
         self._path = self._apache.hadoop.fs.Path
+        self._zip, self._consume = spark._jvm.java.util.zip, self._apache.commons.io.IOUtils.consume  # type: ignore[union-attr]
         self._sha256 = self._apache.commons.codec.digest.DigestUtils.sha256Hex
         self._configuration = spark._jsparkSession.sessionState().newHadoopConf()
 
@@ -77,6 +78,14 @@ class Files:
             return sums[0]
         folders = [part.removeprefix(file.path).rpartition("/")[0] for part in file.parts]
         return digest(sorted(zip(folders, sums, strict=True)))
+
+    def crc(self, file: InputFile) -> str:
+        """Shows that a file is as it was, at a tenth of the cost of its fingerprint. Empty for a table."""
+        crc = self._zip.CRC32C()
+        for part in file.parts:
+            with self._at(part) as (system, place), closing(system.open(place, 1 << 20)) as stream:
+                self._consume(self._zip.CheckedInputStream(stream, crc))
+        return digest([file.parts, file.size, file.modified, crc.getValue()]) if file.parts else ""
 
     def head(self, path: str, size: int) -> bytes:
         """The first bytes, decompressed if the name says so."""

@@ -47,6 +47,7 @@ class Reading:
 class Reader:
     def __init__(self, files: Files, settings: Settings, before: Ledger) -> None:
         self.files, self.settings, self.before = files, settings.input, before
+        self._crcs: dict[str, str] = {}
         self.covariates = [name for name in settings.paper.covariates if name not in tables.RESPONSES.names]
         sides = ((side_files.ROSTER, self.settings.roster), (side_files.TIMINGS, self.settings.timings))
         self.sides = [(role, layout, files.find(layout.files)) for role, layout in sides if layout]
@@ -95,7 +96,16 @@ class Reader:
 
     def _fingerprints(self, found: Sequence[InputFile]) -> dict[str, str]:
         with ThreadPoolExecutor(4) as pool:
-            return dict(zip((file.path for file in found), pool.map(self.files.fingerprint, found), strict=True))
+            return dict(zip((file.path for file in found), pool.map(self._fingerprint, found), strict=True))
+
+    def _fingerprint(self, file: InputFile) -> str:
+        crc = self._crcs[file.path] = self.files.crc(file)
+        known = self.before.files.get(file.path)
+        return (
+            known.fingerprint
+            if known and known.fingerprint and crc and crc == known.crc
+            else self.files.fingerprint(file)
+        )
 
     def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool = False) -> bool:
         """Record the file, and say whether it has to be read."""
@@ -115,7 +125,7 @@ class Reader:
                 sides,
                 self.marks if has_keys else "",
             ]
-        new = LoadedFile(file.path, role, fingerprint, file.modified, digest([READER_VERSION, how]))
+        new = LoadedFile(file.path, role, fingerprint, file.modified, reading=digest([READER_VERSION, how]))
         old = self.entries.get(file.path, new)
         unchanged = (
             old is not new
@@ -123,7 +133,11 @@ class Reader:
             and (old.role, old.fingerprint, old.reading) == (role, fingerprint, new.reading)
         )
         self.entries[file.path] = replace(
-            old if unchanged else new, modified=file.modified, retests=self.settings.retests, newer=self.settings.newer
+            old if unchanged else new,
+            modified=file.modified,
+            crc=self._crcs[file.path],
+            retests=self.settings.retests,
+            newer=self.settings.newer,
         )
         return not unchanged
 

@@ -1,6 +1,7 @@
 """Runs: change what the warehouse holds, then bring every result up to date."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 
 from pyspark.sql import SparkSession
@@ -34,7 +35,9 @@ def run(
     spark = spark or get_spark(is_small_night(files, keys, str(warehouse)))
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
-            delivery = ingest.prepare(this.warehouse, files, keys, this.settings, lambda: warm_up(this.warehouse))
+            delivery = ingest.prepare(
+                this.warehouse, files, keys, this.settings, None if ingest_only else partial(warm_up, this.warehouse)
+            )
             this.note_inputs(delivery.summary)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:

@@ -68,7 +68,7 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
             )
         mark_as_warehouse(sealed)
         tables = [table for table in stored_tables(source) if table not in (BUNDLE_SCORES, ERASED_STUDENTS)]
-        side_by_side(partial(sealed.overwrite, table, source.read_delta(table)) for table in tables)
+        side_by_side(partial(sealed.overwrite, table, source.read(table)) for table in tables)
     sealed.folder.write(CODE, zipped_code())
     manifest = {
         **{name: run[name] for name in ("run_id", "version", "code_fingerprint", "spark_version", "inputs")},

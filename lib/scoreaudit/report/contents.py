@@ -11,8 +11,8 @@ from scoreaudit.errors import InputError
 from scoreaudit.report.district import district_rooms, only_district, only_own_students
 from scoreaudit.report.evidence import RoomEvidence
 from scoreaudit.report.runs import Run, is_first, latest, read_runs
-from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Source, Tables, grouped, records
-from scoreaudit.warehouse.schema import TEST
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Source, Tables, grouped
+from scoreaudit.warehouse.schema import TEST, records
 
 WHOLE_TABLES = (
     *("runs", "analysed_tests", "classroom_findings", "coverage", "calibration", "copying_rooms", "item_parameters"),

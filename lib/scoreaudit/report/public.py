@@ -9,9 +9,10 @@ from scoreaudit.report.folder import rewriting
 from scoreaudit.report.pages.overview import BREAKDOWNS, STATUSES, prevalence_lines
 from scoreaudit.report.runs import latest
 from scoreaudit.report.site import render
-from scoreaudit.report.source import ROOM_KEY, Source, Tables, grouped, records
+from scoreaudit.report.source import ROOM_KEY, Source, Tables, grouped
 from scoreaudit.report.spreadsheets import write_csv, write_workbook
 from scoreaudit.report.suppression import FEWEST_STUDENTS, TOTAL, Cell, publishable
+from scoreaudit.warehouse.schema import records
 
 WITHHELD = "withheld"
 FEWEST_ROOMS = 5  # with fewer, even a count of none says something about each teacher

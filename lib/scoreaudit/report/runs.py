@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from scoreaudit.report.source import records
 from scoreaudit.settings import Settings
+from scoreaudit.warehouse.schema import records
 
 
 @dataclass(frozen=True)

@@ -52,12 +52,6 @@ class Source(Protocol):
         """Refuse to go on unless this run is still the latest, and finished."""
 
 
-def records(rows: pd.DataFrame) -> list[Row]:
-    """Pages look rows up thousands of times, which dicts do far faster than frames."""
-    plain = rows.astype(object).where(rows.notna(), None)
-    return [dict(zip(rows.columns, values, strict=True)) for values in plain.to_numpy().tolist()]
-
-
 def grouped(rows: Sequence[Row], *names: str) -> dict[tuple, list[Row]]:
     groups: dict[tuple, list[Row]] = {}
     for row in rows:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import xlsxwriter
 
-from scoreaudit.report.source import records
+from scoreaudit.warehouse.schema import records
 
 FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
 

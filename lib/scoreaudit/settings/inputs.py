@@ -1,7 +1,7 @@
 """Settings that describe the input files."""
 
 import re
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -13,7 +13,6 @@ FieldName = Literal[
     "attempt", "voided", "weight",
     "position", "item_id", "key", "options", "option_order", "status", "topic", "compromised",
 ]  # fmt: skip
-FIELD_NAMES: tuple[str, ...] = get_args(FieldName)
 FileFormat = Literal["delimited", "fixed", "parquet", "delta", "table", "xlsx", "sas", "xport", "spss", "stata"]
 Status = Literal["scored", "trial", "dropped", "credited", "constructed", "gridded"]
 

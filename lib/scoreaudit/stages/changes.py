@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from scoreaudit.inputs.identity import Erased
 from scoreaudit.stages.pooling import Need, Pooled
-from scoreaudit.warehouse.schema import ROOM, TEST, Table
+from scoreaudit.warehouse.schema import ROOM, TEST, Table, records
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_HISTORY
@@ -30,7 +30,7 @@ def changes(run_id: str, number: int, last_finished: int, erased: Erased | None)
     def compute(rooms: pd.DataFrame, pairs: pd.DataFrame, listed: pd.DataFrame) -> dict[Table, pd.DataFrame]:
         history = [
             row
-            for row in _as_flags(listed)
+            for row in records(listed)
             if not erased or (row["student_id"] not in erased and row["other_student_id"] not in erased)
         ]
         found = compare(history, _current_flags(rooms, pairs))
@@ -49,11 +49,7 @@ def _current_flags(rooms: pd.DataFrame, pairs: pd.DataFrame) -> list[Flag]:
     pairs = pairs.rename(columns={"copier_id": "student_id", "source_id": "other_student_id", "direction": "pattern"})
     pairs = pairs.merge(rooms[[*TEST, *ROOM, "district_id"]], on=[*TEST, *ROOM], how="left").assign(kind="pair")
     flagged = rooms[rooms.status == "flagged"].assign(kind="room", student_id=None, other_student_id=None)
-    return _as_flags(flagged) + _as_flags(pairs)
-
-
-def _as_flags(rows: pd.DataFrame) -> list[Flag]:
-    return rows.astype(object).where(rows.notna(), None).to_dict("records")
+    return records(flagged) + records(pairs)
 
 
 def compare(history: Sequence[Flag], flags: Sequence[Flag]) -> Iterator[Flag]:

@@ -15,7 +15,7 @@ from scoreaudit.warehouse.schema import TEST, TestId
 def for_each_test(
     rows: DataFrame, values: Iterable[tuple[TestId, dict]], columns: str, on: Sequence[str] = TEST
 ) -> DataFrame:
-    """A join of each row to its test's values, which have these columns. As a constant they cost no job to broadcast."""
+    """Join each row to its test's values, which have these columns. As a constant they need no broadcast."""
     by_test = defaultdict(list)
     for test, value in values:
         by_test["/".join(map(str, test))].append(value)

@@ -38,7 +38,6 @@ class IngestSummary:
     rows_read: int
     rows_used: int
     set_aside: dict[str, int]
-    tests_rewritten: int
     notes: list[str] = field(default_factory=list)
     rows_erased: int = 0
 
@@ -59,7 +58,7 @@ def prepare(
     responses: Sequence[str],
     keys: str | None,
     settings: Settings,
-    on_work: Callable[[], None] = lambda: None,
+    on_work: Callable[[], None] | None = None,
 ) -> Delivery:
     """Read and check what is new or changed. Raises InputError, and writes nothing.
 
@@ -74,12 +73,12 @@ def prepare_after(
     responses: Sequence[str],
     keys: str | None,
     settings: Settings,
-    on_work: Callable[[], None] = lambda: None,
+    on_work: Callable[[], None] | None = None,
 ) -> Delivery:
     """With no ledger, the warehouse is not looked at."""
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
     reading = reader.read(responses, keys, warehouse.root)
-    if reading.rows:
+    if reading.rows and on_work:
         on_work()
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
@@ -201,7 +200,6 @@ def _summary(
         rows_read=sum(file.rows_read for file in responses),
         rows_used=sum(file.rows_used for file in responses),
         set_aside=dict(sum((Counter(file.set_aside) for file in responses), Counter()).most_common()),
-        tests_rewritten=len(plan.scope - {None}),
         notes=notes,
         rows_erased=rows_erased,
     )

@@ -17,11 +17,6 @@ _CODES[list(LETTERS.encode())] = range(len(LETTERS))
 _CODES[list(b".*01")] = BLANK, SEVERAL_MARKS, 0, 1
 
 
-def characters(strings: Sequence[str] | np.ndarray, width: int) -> Ints:
-    """The strings' bytes, padded with zeros. Returns (strings, width)."""
-    return np.array(strings, dtype=f"S{max(width, 1)}").view(np.uint8).reshape(len(strings), max(width, 1))[:, :width]
-
-
 def decode_bytes(characters: Ints) -> Ints:
     """Each byte as an option counted from 0, or BLANK, SEVERAL_MARKS or NOT_PRESENTED."""
     return _CODES[characters]
@@ -29,7 +24,8 @@ def decode_bytes(characters: Ints) -> Ints:
 
 def decode(strings: Sequence[str] | np.ndarray, width: int) -> Ints:
     """Returns (strings, width)."""
-    return decode_bytes(characters(strings, width))
+    padded = np.array(strings, dtype=f"S{max(width, 1)}")
+    return decode_bytes(padded.view(np.uint8).reshape(len(strings), max(width, 1))[:, :width])
 
 
 @dataclass(frozen=True)

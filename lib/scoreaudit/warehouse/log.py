@@ -31,6 +31,7 @@ _PROPERTIES = {
     # Statistics would copy students' ids and answers into the log, where no erasure reaches them.
     "delta.dataSkippingNumIndexedCols": "0",
 }
+_NO_STATISTICS: Any = None
 _COMMIT_ONLY: dict[str, Any] = {"post_commithook_properties": PostCommitHookProperties(False, False)}
 
 
@@ -80,7 +81,7 @@ class Log:
 
     def _draft(self, stored: DeltaTable | None, added: Sequence[DataFile], removed: Sequence[DataFile] | None) -> None:
         now, partitions = time.time_ns() // 10**6, TEST if self._table.partitioned else []
-        adds = [AddAction(file.path, file.size, _partition(file), now, True, "{}") for file in added]
+        adds = [AddAction(file.path, file.size, _partition(file), now, True, _NO_STATISTICS) for file in added]
         schema = Schema.from_arrow(self._table.stored_schema)
         if stored and removed is not None:
             removes = [RemoveAction(file.path, True, now, file.size, _partition(file)) for file in removed]

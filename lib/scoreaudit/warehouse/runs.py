@@ -30,11 +30,6 @@ def finished_run(warehouse: Warehouse) -> Record:
     return run
 
 
-def last_settings(warehouse: Warehouse) -> Settings:
-    """The settings of the latest run."""
-    return settings_of(last_run(warehouse))
-
-
 def settings_of(run: Record | None) -> Settings:
     return Settings.model_validate_json(run["settings"]) if run else Settings()
 

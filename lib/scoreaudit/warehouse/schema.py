@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -77,3 +77,9 @@ class Table:
             for name, kind, _ in self.columns
         ]
         return pa.Table.from_arrays(arrays, schema=self.arrow_schema)
+
+
+def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """With None for a null. Single rows are looked up far faster in these than in a frame."""
+    plain = rows.astype(object).where(rows.notna(), None)
+    return [dict(zip(rows.columns, values, strict=True)) for values in plain.to_numpy().tolist()]

@@ -23,7 +23,7 @@ from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, Table, TestId
 
 Tests = Collection[TestId] | None  # None for all
 
-STAGING = "_staging"  # in the warehouse: files on their way into tables
+STAGING = "_scoreaudit_staging"  # in the warehouse: files on their way into tables
 _IN_PARTITION = re.compile(r"(?:\w+/)?year=(-?\d+)/grade=(-?\d+)/subject=([^/]*)/[^/]+")
 _WHOLE_FILE = "path string, modificationTime timestamp, length long, content binary"
 _WRITING = {

@@ -25,7 +25,8 @@ def compact_all(warehouse: Warehouse) -> None:
 
 def vacuum_all(warehouse: Warehouse, keep_old_versions: bool) -> None:
     """Without old versions, what a killed run left uncommitted goes too."""
-    for hidden_from_vacuum in (STAGING, *warehouse.folder.sizes("*/*/_temporary")):
+    unfinished = warehouse.folder.sizes(f"{{{','.join(all_tables())}}}/*/_temporary")
+    for hidden_from_vacuum in (STAGING, *unfinished):
         warehouse.folder.delete(hidden_from_vacuum)
     if keep_old_versions:
         return _for_each(warehouse, DeltaTable.vacuum)

@@ -12,9 +12,9 @@ from scoreaudit.report.pages.changes import flag_changes
 from scoreaudit.report.runs import is_first
 from scoreaudit.report.sentences import group_result
 from scoreaudit.report.site import Site
-from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables, records
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables
 from scoreaudit.report.words import DETECTOR_NAMES
-from scoreaudit.warehouse.schema import TEST
+from scoreaudit.warehouse.schema import TEST, records
 
 STATUSES = ["flagged", "clear", "not_analysed"]
 BREAKDOWNS = {"year": "Year", "grade": "Grade", "subject": "Subject", "district_id": "District"}
