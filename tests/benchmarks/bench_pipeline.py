@@ -23,18 +23,20 @@ def main():
             "detectors=paper": measure(*run, "--warehouse", scratch / "paper", "--set", "detectors=paper"),
             "every detector": measure(*run, "--warehouse", scratch / "all"),
             "the same, spark-submit": measure(*submit, "--warehouse", scratch / "submitted"),
-            "a night with no change": measure(*run, "--warehouse", scratch / "all"),
         }
         if BASELINE.exists():
             costs["paper_baseline.py"] = measure(sys.executable, BASELINE, files[1], files[3], scratch / "baseline.csv")
-    print(costs["every detector"].output)
     for name, cost in costs.items():
         ratio = (
             f"{costs['paper_baseline.py'].seconds / cost.seconds:.2f} times as fast as the baseline, "
             if BASELINE.exists()
             else ""
         )
-        print(f"{name:24}{cost}: {ratio}{cost.seconds / next(iter(costs.values())).seconds:.2f} times the floor")
+        print(
+            f"{name:24}{cost}: {ratio}{cost.seconds / next(iter(costs.values())).seconds:.2f} times the floor",
+            cost.by_stage,
+            sep="\n    ",
+        )
 
 
 if __name__ == "__main__":

@@ -11,13 +11,10 @@ from tests.benchmarks.commands import BIN, SCHOOLS_PER_MILLION, SIXTY_TESTS, gig
 def run(title, scratch, schools, *settings):
     files = simulate(scratch / "state", schools, *settings)
     cost = measure(BIN / "scoreaudit", "run", *files, "--warehouse", scratch / "warehouse")
+    rows = sum(1 for _ in files[1].open()) - 1
     sizes = f"input {files[1].stat().st_size / 2**30:.2f} GB, warehouse {gigabytes(scratch / 'warehouse'):.2f} GB"
-    print(
-        f"{title}: {cost}; {sizes}",
-        *(line for line in cost.output.splitlines() if line.startswith("Rows") or line.endswith(" s")),
-        sep="\n  ",
-        flush=True,
-    )
+    cores = f"while scoring, the workers kept {cost.worker_cpu['scores'] / cost.stages['scores']:.1f} cores busy"
+    print(f"{title} ({rows:,} rows): {cost}", cost.by_stage, sizes, cores, sep="\n    ", flush=True)
     for folder in scratch.iterdir():
         shutil.rmtree(folder)
     return cost

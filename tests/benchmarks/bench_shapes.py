@@ -1,13 +1,13 @@
-"""The analysis of one test, without Spark, on inputs of awkward shapes: CPU time per student, and peak memory."""
+"""Whole runs on inputs of awkward shapes, from CSV to Delta, through Python in a Spark that is already warm."""
 
+import tempfile
 import time
-import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tests.in_memory import analyse_sheet, sheets_of
-from threadpoolctl import threadpool_limits
 
+import scoreaudit
 from scoreaudit.simulate.frames import simulate_state
 from scoreaudit.simulate.state import State
 
@@ -35,28 +35,32 @@ SHAPES = {
     "40 forms with no item in common": ({}, forty_forms),
     "rooms of 5": ({"room_size": 5, "schools": 1500}, None),
     "a school grade of 800 as one room": ({}, grades_of_800),
+    "600 tests of one school": ({"schools": 1, "years": 30, "grades": tuple(range(3, 13))}, None),
     "first answers, seconds and leaked items": ({"first_answers": True, "seconds": True, "compromised_items": 8}, None),
 }
 
 
+def run(switches, reshape):
+    state = simulate_state(State(**{"seed": 903, "schools": 300, "years": 2, "grades": (3, 4)} | switches))
+    responses, keys = reshape(state.responses, state.keys) if reshape else (state.responses, state.items)
+    if "seconds" in responses:
+        responses = responses.assign(seconds=[" ".join(map("{:.1f}".format, times)) for times in responses.seconds])
+    with tempfile.TemporaryDirectory() as temporary:
+        paths = [Path(temporary, name) for name in ("responses.csv", "keys.csv", "warehouse")]
+        responses.to_csv(paths[0], index=False)
+        keys.to_csv(paths[1], index=False)
+        start = time.perf_counter()
+        return scoreaudit.run(*paths), time.perf_counter() - start
+
+
 def main():
-    for name, (switches, reshape) in SHAPES.items():
-        state = simulate_state(State(**{"seed": 903, "schools": 300, "years": 2, "grades": (3, 4)} | switches))
-        responses, keys = reshape(state.responses, state.keys) if reshape else (state.responses, state.items)
-        sheet = sheets_of(responses, keys)[2023, 4, "math"]
-        with threadpool_limits(1):
-            tracemalloc.start()
-            analyse_sheet(sheet)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            start = time.process_time()
-            analyse_sheet(sheet.take(slice(None)))
-            seconds = time.process_time() - start
-        print(
-            f"{name:42}{len(sheet):7,} students {seconds:6.2f} s "
-            f"{seconds / len(sheet) * 1e6:7.0f} us each {peak / 2**20:6.0f} MB",
-            flush=True,
-        )
+    scoreaudit.local_spark()
+    run({}, None)
+    for name, shape in SHAPES.items():
+        summary, seconds = run(*shape)
+        assert summary.rows_used == summary.rows_read
+        stages = ", ".join(f"{stage} {time}" for stage, time in summary.seconds.items())
+        print(f"{name:42}{summary.rows_used:8,} rows {seconds:6.1f} s ({stages})", flush=True)
 
 
 if __name__ == "__main__":

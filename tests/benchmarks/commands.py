@@ -1,10 +1,12 @@
 """Run whole commands on simulated states, and measure their time and memory."""
 
-import subprocess
+import re
 import sys
+import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -24,30 +26,38 @@ class Cost:
     worker: float = 0
     total: float = 0
     output: str = ""
+    stages: Counter = field(default_factory=Counter)  # seconds
+    worker_cpu: Counter = field(default_factory=Counter)  # CPU seconds of the Python workers, by stage
 
     def __str__(self):
         memory = f"driver {self.driver:.2f}, JVM {self.jvm:.1f}, worker {self.worker:.2f}, all {self.total:.1f} GB"
         return f"{self.seconds:6.1f} s ({memory})"
 
+    @property
+    def by_stage(self):
+        return ", ".join(f"{name} {seconds:.1f}" for name, seconds in self.stages.items())
+
 
 def measure(*command):
-    cost, start = Cost(), time.perf_counter()
-    process = psutil.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, cwd=CHECKOUT
-    )
-    while not cost.seconds:
-        try:
-            cost.output = process.communicate(timeout=0.5)[0]
-            cost.seconds = time.perf_counter() - start
-        except subprocess.TimeoutExpired:
+    cost, start, worker_cpu = Cost(), time.perf_counter(), {}
+    with tempfile.NamedTemporaryFile() as log:
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=CHECKOUT)
+        while not cost.seconds:
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.5)
+                cost.seconds = time.perf_counter() - start
+            cost.output = Path(log.name).read_text()
             with suppress(psutil.Error):
-                _note_memory(process, cost)
-    if process.returncode:
+                _sample(process, cost, worker_cpu)
+    if status:
         raise RuntimeError(f"{command[:2]} failed:\n{cost.output[-2000:]}")
+    cost.stages.update(
+        {name: float(seconds) for name, seconds in re.findall(r"(\w+): done in ([\d.]+) s", cost.output)}
+    )
     return cost
 
 
-def _note_memory(process, cost):
+def _sample(process, cost, worker_cpu):
     # A child that the JVM has just forked shows all of the JVM's memory, under another name.
     own = [
         each
@@ -56,9 +66,13 @@ def _note_memory(process, cost):
     ]
     sizes = {each: each.memory_info().rss / 2**30 for each in own}
     cost.total = max(cost.total, sum(sizes.values()))
+    stage = ["", *re.findall(r"(\w+): started", cost.output)][-1]
     for each, size in sizes.items():
         role = "jvm" if each.name() == "java" else "worker" if "daemon" in " ".join(each.cmdline()) else "driver"
         setattr(cost, role, max(getattr(cost, role), size))
+        if role == "worker":
+            before, worker_cpu[each.pid] = worker_cpu.get(each.pid, 0), sum(each.cpu_times()[:2])
+            cost.worker_cpu[stage] += worker_cpu[each.pid] - before
 
 
 def simulate(folder, schools, *settings):
