@@ -13,6 +13,7 @@ def run(title, scratch, schools, *settings):
     cost = measure(BIN / "scoreaudit", "run", *files, "--warehouse", scratch / "warehouse")
     rows = sum(1 for _ in files[1].open()) - 1
     sizes = f"input {files[1].stat().st_size / 2**30:.2f} GB, warehouse {gigabytes(scratch / 'warehouse'):.2f} GB"
+    sizes += f", peak on disk {cost.disk:.2f} GB"
     cores = f"while scoring, the workers kept {cost.worker_cpu['scores'] / cost.stages['scores']:.1f} cores busy"
     print(f"{title} ({rows:,} rows): {cost}", cost.by_stage, sizes, cores, sep="\n    ", flush=True)
     for folder in scratch.iterdir():

@@ -1,6 +1,7 @@
 """Run whole commands on simulated states, and measure their time and memory."""
 
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -25,6 +26,7 @@ class Cost:
     jvm: float = 0
     worker: float = 0
     total: float = 0
+    disk: float = 0  # gigabytes at the peak, Spark's scratch files included
     output: str = ""
     stages: Counter = field(default_factory=Counter)  # seconds
     worker_cpu: Counter = field(default_factory=Counter)  # CPU seconds of the Python workers, by stage
@@ -41,12 +43,14 @@ class Cost:
 def measure(*command):
     cost, start, worker_cpu = Cost(), time.perf_counter(), {}
     with tempfile.NamedTemporaryFile() as log:
+        used = shutil.disk_usage(log.name).used
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=CHECKOUT)
         while not cost.seconds:
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(0.5)
                 cost.seconds = time.perf_counter() - start
             cost.output = Path(log.name).read_text()
+            cost.disk = max(cost.disk, (shutil.disk_usage(log.name).used - used) / 2**30)
             with suppress(psutil.Error):
                 _sample(process, cost, worker_cpu)
     if status:
@@ -69,10 +73,17 @@ def _sample(process, cost, worker_cpu):
     stage = ["", *re.findall(r"(\w+): started", cost.output)][-1]
     for each, size in sizes.items():
         role = "jvm" if each.name() == "java" else "worker" if "daemon" in " ".join(each.cmdline()) else "driver"
-        setattr(cost, role, max(getattr(cost, role), size))
+        setattr(cost, role, max(getattr(cost, role), size, _peak(each)))
         if role == "worker":
             before, worker_cpu[each.pid] = worker_cpu.get(each.pid, 0), sum(each.cpu_times()[:2])
             cost.worker_cpu[stage] += worker_cpu[each.pid] - before
+
+
+def _peak(process):
+    """Linux remembers the highest point, which sampling can miss."""
+    with suppress(OSError, TypeError):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 2**20
+    return 0
 
 
 def simulate(folder, schools, *settings):

@@ -42,10 +42,10 @@ class Work:
         if model.name not in self.models:
             try:
                 self.models[model.name] = model.fit(self)
-            except CannotFit as reason:
-                self.models[model.name] = reason
+            except CannotFit as reason:  # a copy, since its traceback would keep the whole sheet in memory
+                self.models[model.name] = CannotFit(str(reason))
         if isinstance(self.models[model.name], CannotFit):
-            raise self.models[model.name]
+            raise CannotFit(str(self.models[model.name]))
         return self.models[model.name]
 
 

@@ -25,6 +25,8 @@ def worker_task() -> Iterator[None]:
         if is_debugging():
             raise
         raise TaskFailure(describe(error)) from None
+    finally:
+        pa.default_memory_pool().release_unused()  # a worker lives on, and NumPy cannot use what Arrow keeps
 
 
 @cache
