@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from tests.benchmarks.commands import BIN, measure, simulate
 
@@ -26,7 +27,7 @@ def commands(scratch, schools):
     yield "verify", (scoreaudit, "verify", scratch / "seal")
     yield "maintain", (scoreaudit, "maintain", *warehouse)
     if schools > 1:
-        pair = DeltaTable(scratch / "warehouse/copying_pairs").to_pyarrow_table().slice(0, 1).to_pylist()[0]
+        pair = pq.read_table(DeltaTable(scratch / "warehouse/copying_pairs").file_uris()[0]).to_pylist()[0]
         named = {name: pair[name] for name in ("year", "grade", "subject")}
         named |= {"copier": pair["copier_id"], "source": pair["source_id"]}
         yield "pair", (scoreaudit, "pair", *warehouse, *(f"--{name}={value}" for name, value in named.items()))

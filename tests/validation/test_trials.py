@@ -46,3 +46,9 @@ def test_the_rates_tell_the_detectors_apart(sheet):
     by_trait = counts.query("rule == 'tampering' and condition == 'shuffled'").groupby("breakdown").n_rooms.sum()
     assert {"room size", "achievement", "sex=F", "free_lunch=1"} < set(by_trait.index)
     assert by_trait.nunique() == 1
+
+
+def test_a_planted_sheet_may_have_a_number_wrong_that_no_real_one_has(sheet):
+    middling = sheet.take((np.abs(sheet.answers.right.mean(axis=1) - 0.5) < 0.15) & (sheet.room < 60))
+    counts = count_alarms(middling, Settings(detectors="copying"), rooms_per_scenario=1)
+    assert {"as_delivered", "shuffled", "copier"} < set(counts.condition)

@@ -7,13 +7,7 @@ import pandas as pd
 
 from scoreaudit.detectors.base import Frames
 from scoreaudit.detectors.timing import NOTABLE_EFFORT
-from scoreaudit.stats.paper_measures import paper_ranks
 from scoreaudit.warehouse.schema import ROOM
-from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
-
-
-def _paper(measures: pd.DataFrame) -> pd.Series:
-    return pd.Series(paper_ranks(measures.reindex(columns=CLASSROOM_MEASURES.names))["paper_flag"], measures.index)
 
 
 def _above_zero(values: pd.Series) -> pd.Series:
@@ -22,7 +16,7 @@ def _above_zero(values: pd.Series) -> pd.Series:
 
 # By rule: a result table with a row per room or more, and which of its rows are alarms; NaN for one not judged.
 ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
-    "paper": ("classroom_measures", _paper),
+    "paper": ("classroom_measures", lambda rows: rows.paper_flag),
     "tampering": ("classroom_findings", lambda rows: (rows.status == "flagged").where(rows.status != "not_analysed")),
     "tampering p<0.01": ("classroom_findings", lambda rows: _above_zero(0.01 - rows.p_value)),
     "copying": ("copying_rooms", lambda rows: _above_zero(rows.reindex(columns=["pairs_flagged"]).pairs_flagged)),

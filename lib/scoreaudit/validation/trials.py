@@ -15,6 +15,7 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_rows
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import chunks
+from scoreaudit.stats.number_wrong_groups import NumberWrongGroups
 from scoreaudit.validation.alarms import alarms
 from scoreaudit.validation.altered import PLANTED, planted, shuffled
 from scoreaudit.warehouse.schema import ROOM
@@ -51,7 +52,9 @@ class _Analysis:
 
     def judge(self, *further: Sheet) -> Frames:
         frames = defaultdict(list)
-        for scored in [*self.scored, *(score_bundle(sheet, self.models, self.settings) for sheet in further)]:
+        # A planted sheet may fit in none of the real number-wrong groups, so it gets its own. No alarm rests on them.
+        models = {name: model for name, model in self.models.items() if not isinstance(model, NumberWrongGroups)}
+        for scored in [*self.scored, *(score_bundle(sheet, models, self.settings) for sheet in further)]:
             for name, frame in scored.items():
                 frames[name].append(frame)
         return judge_test(frames, reasons_for(self.models), self.settings)

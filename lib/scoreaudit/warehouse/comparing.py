@@ -27,8 +27,12 @@ def differences(
 ) -> list[Difference]:
     """Numbers match within a relative tolerance, and all else exactly. Packed bytes are not compared."""
 
+    filled = [table for table in tables if first.files(table) or second.files(table)]
+    if not filled:
+        return []
+
     def numbers_by_key(warehouse: Warehouse, name: str) -> DataFrame:
-        rows = reduce(DataFrame.union, (_comparable(warehouse, table) for table in tables))
+        rows = reduce(DataFrame.union, (_comparable(warehouse, table) for table in filled))
         return rows.groupBy("name", "test", "key").agg(F.sort_array(F.collect_list("numbers")).alias(name))
 
     close = f"x <=> y OR abs(x - y) <= {float(tolerance)!r}D * greatest(abs(x), abs(y), 1E-3) AND abs(x - y) < 1E300"
@@ -43,7 +47,7 @@ def differences(
 
 
 def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
-    rows = warehouse.read_delta(table)
+    rows = warehouse.read(table)
     columns = [column for column in table.columns if column.name in rows.columns and column.type != pa.binary()]
     numbers = [f"`{name}`" for name, kind, _ in columns if pa.types.is_floating(kind)]
     exact = [

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-_LIGHT_COMPRESSION = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_LIGHT_COMPRESSION = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
 def pack_rows(rows: pa.Table | pd.DataFrame) -> bytes:
