@@ -59,6 +59,15 @@ DEFAULTS = {
     "spark.databricks.delta.stats.collect": "false",
 }
 
+# Unless the user sets them.
+ON_ONE_MACHINE = {
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.artifact.isolation.enabled": "false",  # or generated code is compiled again for each query
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job takes longer than a local listing
+    # These guard against the loss of an executor, and here there is none to lose.
+    "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
+}
 
 # For queries over a few rows, which is most of a run: these spend more on planning than they save.
 FEW_ROWS = {
@@ -111,22 +120,20 @@ def _local_properties(small: bool) -> dict[str, str]:
         delta = {"spark.driver.extraClassPath": os.pathsep.join(map(str, jars))}
     else:
         delta = {"spark.jars.packages": delta_jars.coordinates(), "spark.jars.excludes": ",".join(delta_jars.IN_SPARK)}
-    return delta | {
-        "spark.master": "local[*]",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": os.environ.get("SCOREAUDIT_MEMORY", f"{min(max(spare_gigabytes // 3, 2), 31)}g"),
-        "spark.driver.extraJavaOptions": " ".join(java_options),
-        "spark.ui.enabled": "false",
-        "spark.sql.ui.explainMode": "simple",
-        "spark.sql.artifact.isolation.enabled": "false",  # or generated code is compiled again for each query
-        "spark.sql.shuffle.partitions": str(2 * cores),
-        "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job takes longer than a local listing
-        # These guard against the loss of an executor, and here there is none to lose.
-        "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
-        "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
-        **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),
-    }
+    return (
+        delta
+        | ON_ONE_MACHINE
+        | {
+            "spark.master": "local[*]",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.memory": os.environ.get("SCOREAUDIT_MEMORY", f"{min(max(spare_gigabytes // 3, 2), 31)}g"),
+            "spark.driver.extraJavaOptions": " ".join(java_options),
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": str(2 * cores),
+            **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),
+        }
+    )
 
 
 def _quiet() -> dict[str, str]:
@@ -165,7 +172,10 @@ def _submitted_spark() -> SparkSession:
     """spark-submit's options stand. Delta is added if they lack it."""
     SparkContext._ensure_initialized()
     given = SparkConf()
-    chosen = {name: value for name, value in (DELTA | DEFAULTS | _quiet()).items() if not given.contains(name)}
+    master = str(given.get("spark.master", "local"))
+    is_local = master.partition("[")[0] == "local"
+    wanted = DELTA | DEFAULTS | _quiet() | (ON_ONE_MACHINE if is_local else {})
+    chosen = {name: value for name, value in wanted.items() if not given.contains(name)}
     if DELTA["spark.sql.extensions"] not in (extensions := given.get("spark.sql.extensions", "")) and extensions:
         chosen["spark.sql.extensions"] = f"{extensions},{DELTA['spark.sql.extensions']}"
     jvm: Any = SparkContext._jvm
@@ -176,9 +186,9 @@ def _submitted_spark() -> SparkSession:
         for jar in jars:
             loader.addURL(jvm.java.net.URL(jar))
         chosen["spark.jars"] = ",".join(filter(None, [given.get("spark.jars", ""), *jars]))
-    if str(given.get("spark.master", "local")).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+    if master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
-    if not given.contains("spark.sql.shuffle.partitions") and str(spark.sparkContext.master).startswith("local["):
+    if not given.contains("spark.sql.shuffle.partitions") and is_local:
         spark.conf.set("spark.sql.shuffle.partitions", str(2 * spark.sparkContext.defaultParallelism))
     return spark

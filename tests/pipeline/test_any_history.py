@@ -27,7 +27,7 @@ from scoreaudit.pipeline.analysis import STAGES
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seed", [0])  # each takes minutes
+@pytest.mark.parametrize("seed", [0, 1])
 def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp_path, monkeypatch, seed):
     rng, inbox, root = np.random.default_rng(seed), Inbox(tmp_path / "inbox"), tmp_path / "warehouse"
     waiting = list(rng.permutation(list(inbox.rows)))

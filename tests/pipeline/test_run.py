@@ -91,6 +91,13 @@ def test_input_and_warehouse_may_be_on_another_of_hadoop_s_file_systems(warehous
     assert len(table(tmp_path / "w", "classroom_findings")) == kept.groupby(TEST + ROOM).ngroups
 
 
+def test_a_run_marks_an_older_format_as_its_own(warehouse, warehouse_copy):
+    marker = Path(warehouse_copy.root, "_scoreaudit.json")
+    marker.write_text('{"format": 1}')
+    scoreaudit.run(*inputs_of(warehouse), warehouse_copy.root)
+    assert json.loads(marker.read_text()) == {"format": 2}
+
+
 def test_a_newer_format_is_refused(warehouse, warehouse_copy):
     Path(warehouse_copy.root, "_scoreaudit.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match=r"format 99.*Upgrade"):

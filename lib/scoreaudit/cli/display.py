@@ -101,7 +101,7 @@ def summary_lines(summary: "Summary") -> Iterator[str]:
         yield f"Rooms    {found.rooms_flagged:,} flagged, {found.rooms_clear:,} clear, {not_analysed:,} not analysed"
         yield from _reasons(found.rooms_not_analysed)
         if "paper" in found.tests_covered:
-            yield f"Paper    {found.paper_flags:,} rooms meet Jacob & Levitt's rule, as some do in an honest state"
+            yield f"Paper    {found.paper_flags:,} by Jacob & Levitt's rule, which some rooms meet in an honest state"
         yield (
             f"Pairs    {found.pairs_flagged:,} flagged" if "copying" in found.tests_covered else "Pairs    not analysed"
         )

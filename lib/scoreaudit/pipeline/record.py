@@ -92,6 +92,7 @@ class Run:
 
     def save(self, status: str) -> None:
         self._hold()
+        mark_as_warehouse(self._unguarded)
         self.summary.status = status
         self.row |= {
             "run_id": self.id,
@@ -114,7 +115,6 @@ class Run:
             self._lock = self._exits.enter_context(Lock(self._unguarded))
             if is_warehouse(self._unguarded):
                 raise WarehouseBusy(f"{self.warehouse.root}: another run has just made this warehouse. Try again.")
-            mark_as_warehouse(self._unguarded)
         self._lock.check()
 
 

@@ -11,7 +11,7 @@ from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.workload import is_small_warehouse
 
-FORMAT = 1
+FORMAT = 2  # format 1 is read as it is, but its code would misread the files that this writes
 MARKER = "_scoreaudit.json"
 SEAL = "seal.json"
 
@@ -25,9 +25,13 @@ def open_warehouse(root: str, spark: SparkSession | None = None) -> Warehouse:
 
 
 def is_warehouse(warehouse: Warehouse) -> bool:
+    return _format_of(warehouse) is not None
+
+
+def _format_of(warehouse: Warehouse) -> int | None:
     with usable(warehouse.root):
         if not warehouse.folder.exists(MARKER):
-            return False
+            return None
         text = warehouse.folder.read_text(MARKER)
     try:
         found = int(json.loads(text)["format"])
@@ -38,7 +42,7 @@ def is_warehouse(warehouse: Warehouse) -> bool:
             f"{warehouse.root}: the warehouse has format {found}, and this version of scoreaudit knows only up to "
             f"{FORMAT}. Upgrade scoreaudit."
         )
-    return True
+    return found
 
 
 def refuse_occupied(warehouse: Warehouse) -> None:
@@ -52,5 +56,8 @@ def refuse_occupied(warehouse: Warehouse) -> None:
 
 
 def mark_as_warehouse(warehouse: Warehouse) -> None:
-    with usable(warehouse.root):
-        warehouse.folder.write_whole(MARKER, json.dumps({"format": FORMAT}).encode())
+    """A new one, or one of an older format."""
+    if (found := _format_of(warehouse)) != FORMAT:
+        with usable(warehouse.root):
+            write = warehouse.folder.write if found else warehouse.folder.write_whole
+            write(MARKER, json.dumps({"format": FORMAT}).encode())
