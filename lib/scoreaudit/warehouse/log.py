@@ -6,7 +6,6 @@ every Hadoop URI, so it works on a temporary copy of the log, which Hadoop fetch
 
 import json
 import re
-import tempfile
 import threading
 import time
 import unicodedata
@@ -42,11 +41,11 @@ class DataFile(NamedTuple):
 
 
 class Log:
-    def __init__(self, folder: Folder, table: Table) -> None:
+    def __init__(self, folder: Folder, table: Table, scratch: str) -> None:
         self._folder, self._table, self._remote = folder, table, f"{table.name}/_delta_log"
-        self._scratch = tempfile.TemporaryDirectory(prefix="scoreaudit-log-")
-        self._copy = Path(self._scratch.name, "_delta_log")
-        self._copy.mkdir()
+        self._scratch = Path(scratch, table.name)
+        self._copy = self._scratch / "_delta_log"
+        self._copy.mkdir(parents=True, exist_ok=True)
         self._in_use = threading.Lock()
 
     def exists(self) -> bool:
@@ -74,7 +73,7 @@ class Log:
                     path.unlink()
                 raise
             if version and version % CHECKPOINT_EVERY == 0:
-                DeltaTable(self._scratch.name).create_checkpoint()
+                DeltaTable(self._scratch).create_checkpoint()
                 self._deliver(f"{version:020}.checkpoint.parquet")
                 self._folder.delete(f"{self._remote}/{LAST_CHECKPOINT}")
                 self._deliver(LAST_CHECKPOINT)
@@ -90,7 +89,7 @@ class Log:
             stored.create_write_transaction([*adds], "overwrite", schema, partitions, **_COMMIT_ONLY)
         else:
             create_table_with_add_actions(
-                self._scratch.name, schema, adds, "overwrite", partitions, configuration=_PROPERTIES, **_COMMIT_ONLY
+                str(self._scratch), schema, adds, "overwrite", partitions, configuration=_PROPERTIES, **_COMMIT_ONLY
             )
 
     def _entries(self) -> list[str]:
@@ -105,7 +104,7 @@ class Log:
                 (self._copy / name).write_bytes(self._folder.read(f"{self._remote}/{name}"))
         if not entries:
             return None
-        stored = DeltaTable(self._scratch.name)
+        stored = DeltaTable(self._scratch)
         if stored.protocol().min_reader_version > 1:  # with deletion vectors, say, not all of a file's rows count
             raise InputError(
                 f"{self._folder.uri}/{self._table.name}: another program has turned on features of Delta that "

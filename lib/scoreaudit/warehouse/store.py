@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, reduce
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
@@ -41,6 +42,7 @@ class Warehouse:
         self.root = str(root).rstrip("/")
         self.before_write = before_write
         self._logs: dict[str, Log] = {}
+        self._scratch = TemporaryDirectory(prefix="scoreaudit-logs-", ignore_cleanup_errors=True)
 
     @cached_property
     def folder(self) -> Folder:
@@ -151,7 +153,7 @@ class Warehouse:
 
     def _log(self, table: Table) -> Log:
         if table.name not in self._logs:
-            self._logs.setdefault(table.name, Log(self.home(table), table))
+            self._logs.setdefault(table.name, Log(self.home(table), table, self._scratch.name))
         return self._logs[table.name]
 
 
