@@ -8,7 +8,7 @@ from os import stat_result
 from pathlib import Path
 
 SMALL_BYTES = 10_000_000  # some 100,000 rows of CSV, or 300,000 of Parquet
-CHECKSUM_COST = 1 / 50  # of a file that has not changed, against reading it
+CHECKSUM_COST = 1 / 200  # of a file that has not changed, against reading it
 
 
 def is_small_warehouse(root: str) -> bool:
