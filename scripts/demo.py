@@ -8,8 +8,8 @@ from pathlib import Path
 
 import scoreaudit
 from scoreaudit.cli import main
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 MOST_SHOWN = 10

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import scoreaudit
-from scoreaudit.session import CLASS_ARCHIVE, FOR_SMALL_WORK, JAVA_OPTIONS
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.spark.session import CLASS_ARCHIVE, FOR_SMALL_WORK, JAVA_OPTIONS
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 draft = CLASS_ARCHIVE.with_suffix(".part")
 options = " ".join([*JAVA_OPTIONS, *FOR_SMALL_WORK, f'"-XX:ArchiveClassesAtExit={draft}"'])

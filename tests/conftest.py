@@ -21,7 +21,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def spark():
-    from scoreaudit.session import local_spark
+    from scoreaudit.spark.session import local_spark
 
     session = local_spark(small=True)
     yield session
@@ -31,8 +31,8 @@ def spark():
 @pytest.fixture(scope="session")
 def state():
     """The simulated state that `warehouse` holds: 3 years of maths, with (2023, grade 4) in `full` mode."""
-    from scoreaudit.simulate.frames import simulate_state
-    from scoreaudit.simulate.state import State
+    from scoreaudit.studies.simulate.frames import simulate_state
+    from scoreaudit.studies.simulate.state import State
 
     options = {"first_answers": True, "seconds": True, "retests": True, "compromised_items": 6}
     return simulate_state(

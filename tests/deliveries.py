@@ -10,8 +10,8 @@ import pandas as pd
 from deltalake import DeltaTable
 
 import scoreaudit
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.comparing import differences
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables

@@ -1,6 +1,6 @@
 import time
 
-from scoreaudit.workload import SMALL_BYTES, is_small_night
+from scoreaudit.spark.workload import SMALL_BYTES, is_small_night
 
 
 def write(path, size):

@@ -1,9 +1,14 @@
 """Find tampered classrooms and copied answers in years of test data. docs/python.md describes these names."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+from scoreaudit.public_names import PublicNames
+
+__version__ = "0.3.0"
+
+sys.meta_path.insert(0, PublicNames())
 
 # Imported on first use, so that `scoreaudit.stats` loads neither pyspark nor pandas.
 _HOMES = {
@@ -11,7 +16,7 @@ _HOMES = {
     "WarehouseBusy": "errors",
     "Settings": "settings",
     "load_settings": "settings",
-    "local_spark": "session",
+    "local_spark": "spark.session",
     "run": "pipeline",
     "withdraw": "pipeline",
     "erase": "pipeline",

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from tests.inputs.writing import COLUMNS, TEXT_FORMATS
+from tests.ingest.writing import COLUMNS, TEXT_FORMATS
 
-from scoreaudit.session import get_spark
+from scoreaudit.ingest import delivery as ingest
 from scoreaudit.settings import Settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
-from scoreaudit.stages import ingest
+from scoreaudit.spark.session import get_spark
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.store import Warehouse
 
 TARGET = 2

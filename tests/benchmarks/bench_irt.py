@@ -12,8 +12,8 @@ from tests.stats.made_up_answers import draw
 from threadpoolctl import threadpool_limits
 
 from scoreaudit.stats.irt import fit_binary
-from scoreaudit.stats.irt_options import fit_nominal
-from scoreaudit.stats.irt_posterior import posterior, scored
+from scoreaudit.stats.irt.options import fit_nominal
+from scoreaudit.stats.irt.posterior import posterior, scored
 
 
 def timed(function, *arguments, **choices):

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.paper import ITEM_LOGIT
 from scoreaudit.settings import Settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
-from scoreaudit.stats.item_logit import categories, fit_item_logit
+from scoreaudit.stats.paper.item_logit import categories, fit_item_logit
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 STUDENTS = 70_000
 

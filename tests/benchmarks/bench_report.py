@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tests.report.browser import CHROMIUM, chromium
 
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 COMMAND = Path(sys.executable).with_name("scoreaudit")
 

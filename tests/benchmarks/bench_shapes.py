@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import scoreaudit
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 
 def forty_forms(responses, keys):

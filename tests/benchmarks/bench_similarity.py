@@ -14,11 +14,11 @@ import numpy as np
 from tests.stats.made_up_answers import draw, pairs_in_rooms
 from threadpoolctl import threadpool_limits
 
-from scoreaudit.stats.irt_options import fit_nominal
-from scoreaudit.stats.irt_posterior import posterior
-from scoreaudit.stats.number_wrong import number_wrong_indices
-from scoreaudit.stats.number_wrong_groups import fit_groups
-from scoreaudit.stats.similarity import chances_by_place, log_conditional_gbt, log_gbt, log_m4, omega
+from scoreaudit.stats.copying.number_wrong import number_wrong_indices
+from scoreaudit.stats.copying.number_wrong_groups import fit_groups
+from scoreaudit.stats.copying.similarity import chances_by_place, log_conditional_gbt, log_gbt, log_m4, omega
+from scoreaudit.stats.irt.options import fit_nominal
+from scoreaudit.stats.irt.posterior import posterior
 
 ROOM, STUDENTS, SCORED_AT_ONCE, PEER_STUDENTS = 25, 5000, 1000, 500
 # Our function, whether pairs are ordered, aberrance's function and method, and the target ratio.

@@ -2,7 +2,7 @@
 
 import sys
 
-from scoreaudit.session import local_spark
+from scoreaudit.spark.session import local_spark
 
 if __name__ == "__main__":
     source, target = sys.argv[1:]

@@ -9,9 +9,9 @@ from tests import real_data
 from tests.in_memory import analyse, analyse_sheet, sheets_of
 
 from scoreaudit.settings import load_settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.planting import SCENARIOS
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.planting import SCENARIOS
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from tests.in_memory import analyse, sheets_of, standard_items
 
-from scoreaudit.research.formulas import parse_formula
-from scoreaudit.research.incentives import add_variables, incentives
-from scoreaudit.research.patterns import patterns
-from scoreaudit.research.prevalence import prevalence
-from scoreaudit.research.retest_scores import planned_students, with_retests
-from scoreaudit.research.retests import KEYS, PERIODS, SHARES, plan_retest, retest_groups, retest_rooms
-from scoreaudit.research.rooms import room_variables
-from scoreaudit.research.topics import topic_checks
+from scoreaudit.detectors.pooled.prevalence import prevalence
+from scoreaudit.detectors.pooled.topics import topic_checks
 from scoreaudit.settings import Settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.research.formulas import parse_formula
+from scoreaudit.studies.research.incentives import add_variables, incentives
+from scoreaudit.studies.research.patterns import patterns
+from scoreaudit.studies.research.retest_scores import planned_students, with_retests
+from scoreaudit.studies.research.retests import KEYS, PERIODS, SHARES, plan_retest, retest_groups, retest_rooms
+from scoreaudit.studies.research.rooms import room_variables
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 SETTINGS = Settings(detectors="paper,tampering")

@@ -18,12 +18,12 @@ from tests.real_panels import sgp_panel, star
 
 from scoreaudit.detectors.ability import abilities
 from scoreaudit.detectors.base import Evidence, Work
-from scoreaudit.detectors.groups import group_findings
+from scoreaudit.detectors.pooled.groups import group_findings
 from scoreaudit.detectors.registry import DETECTORS
 from scoreaudit.detectors.steps import fit_models
 from scoreaudit.settings import Settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 from scoreaudit.warehouse.tables.groups import SCHOOL_FINDINGS
 

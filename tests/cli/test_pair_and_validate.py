@@ -4,7 +4,7 @@ import pytest
 from scoreaudit.cli import main
 from scoreaudit.cli.pair import explained
 from scoreaudit.cli.scopes import scope_of
-from scoreaudit.stages.named_pair import examine_pair
+from scoreaudit.studies.named_pair import examine_pair
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.validation import VALIDATION

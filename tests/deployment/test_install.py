@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from tests.deliveries import ROOT, Inbox, table
 
-from scoreaudit import delta_jars
+from scoreaudit.spark import delta_jars
 
 pytestmark = pytest.mark.install
 BIN = Path(sys.executable).parent

@@ -6,9 +6,9 @@ from tests.in_memory import analyse_sheet, sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
-from scoreaudit.validation.trials import count_alarms
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
+from scoreaudit.studies.validation.trials import count_alarms
 from scoreaudit.warehouse.schema import ROOM
 
 STRINGS = ["answers", "first_answers", "seconds"]

@@ -4,8 +4,8 @@ import pytest
 from tests.in_memory import analyse
 
 from scoreaudit.settings import load_settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM
 
 ONE_YEAR = {"years": 1, "grades": (4,), "subjects": ("math",)}

@@ -5,10 +5,10 @@ import statsmodels.api as sm
 from tests.in_memory import analyse
 from tests.real_panels import star
 
-from scoreaudit.detectors.participation import participation
+from scoreaudit.detectors.pooled.participation import participation
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings, load_settings
-from scoreaudit.stats.gains import fit_score_prediction
+from scoreaudit.stats.groups.gains import fit_score_prediction
 
 TEACHER_SD, NOISE_SD = 10, 25
 

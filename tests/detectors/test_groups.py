@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
-from scoreaudit.detectors.groups import group_findings
+from scoreaudit.detectors.pooled.groups import group_findings
 from scoreaudit.settings import Settings
 
 

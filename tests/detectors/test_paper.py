@@ -6,8 +6,8 @@ import pytest
 from tests.in_memory import analyse
 
 from scoreaudit.settings import load_settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 PAPER_ONLY = load_settings(overrides=["detectors=paper"])

@@ -9,8 +9,8 @@ from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.steps import MODELS, fit_models, score_bundle
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.packing import pack_model, unpack_model
 from scoreaudit.warehouse.schema import ROOM, TEST
 

@@ -1,7 +1,7 @@
 from scoreaudit.pipeline import fingerprints
 from scoreaudit.pipeline.fingerprints import Backlog, by_test, wanted_rows
 from scoreaudit.settings import Settings, load_settings
-from scoreaudit.stages.changes import KEY, compare
+from scoreaudit.stages.finding_changes import KEY, compare
 from scoreaudit.warehouse.schema import TestId
 
 LOADED = {

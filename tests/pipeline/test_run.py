@@ -10,7 +10,7 @@ from tests.in_memory import analyse
 import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import run_stage
-from scoreaudit.session import with_properties
+from scoreaudit.spark.session import with_properties
 from scoreaudit.stages.dealing import spark_hash
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId

@@ -5,8 +5,8 @@ from tests.report.in_memory_source import InMemorySource
 from tests.report.reading import ODD_ROOM, ODD_SCHOOL
 
 from scoreaudit.report.build import write_report
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,13 @@ import copy
 import pandas as pd
 from tests.in_memory import analyse, sheets_of
 
-from scoreaudit.detectors.groups import ROOM_FACTS, group_findings
-from scoreaudit.detectors.participation import participation
+from scoreaudit.detectors.pooled.curve import prevalence_curve
+from scoreaudit.detectors.pooled.groups import ROOM_FACTS, group_findings
+from scoreaudit.detectors.pooled.participation import participation
+from scoreaudit.detectors.pooled.prevalence import prevalence
 from scoreaudit.detectors.steps import fit_models
 from scoreaudit.report.evidence import gather_evidence
 from scoreaudit.report.source import ROOM_KEY, RoomId
-from scoreaudit.research.curve import prevalence_curve
-from scoreaudit.research.prevalence import prevalence
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.tables import all_tables
 

@@ -9,8 +9,8 @@ from tests.report.reading import everything_in, read_csv, words_of
 
 from scoreaudit.cli import main
 from scoreaudit.errors import InputError
+from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.source import RoomId
-from scoreaudit.stages.evidence import WarehouseSource
 
 
 def exit_status(*arguments):

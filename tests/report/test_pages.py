@@ -15,8 +15,8 @@ from scoreaudit.report.public import write_public_report
 from scoreaudit.report.source import ROOM_KEY, RoomId
 from scoreaudit.report.words import DETECTOR_NAMES, one_in, spans
 from scoreaudit.settings import Settings, load_settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 
 
 def flagged_rooms(source):

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from scoreaudit.detectors.groups import group_findings
+from scoreaudit.detectors.pooled.groups import group_findings
 from scoreaudit.settings import Settings
 from scoreaudit.stages.pooling import write_pooled
 from scoreaudit.stages.summaries import summaries

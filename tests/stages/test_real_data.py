@@ -6,8 +6,8 @@ from tests import real_data
 
 import scoreaudit
 from scoreaudit.settings import Settings
-from scoreaudit.simulate.frames import simulate_state
-from scoreaudit.simulate.state import State
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 

@@ -5,8 +5,14 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from scoreaudit.stats import answer_changes as changes
-from scoreaudit.stats.answer_changes import Counts, change_scores, fit_honest_changes, state_rule, tampering_evidence
+from scoreaudit.stats.tampering import answer_changes as changes
+from scoreaudit.stats.tampering.answer_changes import (
+    Counts,
+    change_scores,
+    fit_honest_changes,
+    state_rule,
+    tampering_evidence,
+)
 
 
 def honest_counts(seed, rooms=1500, size=25, rate=0.4, rate_sd=0.4):

@@ -3,9 +3,16 @@ from itertools import pairwise, permutations
 import numpy as np
 import pytest
 
-from scoreaudit.stats import copy_score
 from scoreaudit.stats.answers import BLANK, Answers
-from scoreaudit.stats.copy_score import CARELESS, COPIED_SHARES, RUN_PRIOR, SLIP_IN_RUN, TYPICAL_RUN_SHARE, copy_scores
+from scoreaudit.stats.copying import score as copy_score
+from scoreaudit.stats.copying.score import (
+    CARELESS,
+    COPIED_SHARES,
+    RUN_PRIOR,
+    SLIP_IN_RUN,
+    TYPICAL_RUN_SHARE,
+    copy_scores,
+)
 
 
 def written_out(answers, chances, copier, source):

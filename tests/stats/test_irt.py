@@ -9,11 +9,11 @@ from scipy.special import logsumexp
 from tests.stats.made_up_answers import draw, reference, reference_pairs, sat12
 
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, Answers
+from scoreaudit.stats.copying.similarity import chances_by_place
 from scoreaudit.stats.irt import NO_PRIORS, BinaryModel, fit_binary
-from scoreaudit.stats.irt_modes import modal_abilities
-from scoreaudit.stats.irt_options import NominalModel, fit_distractors, fit_nominal
-from scoreaudit.stats.irt_posterior import GRID, posterior, scored
-from scoreaudit.stats.similarity import chances_by_place
+from scoreaudit.stats.irt.modes import modal_abilities
+from scoreaudit.stats.irt.options import NominalModel, fit_distractors, fit_nominal
+from scoreaudit.stats.irt.posterior import GRID, posterior, scored
 
 MIRT_PRIORS = replace(NO_PRIORS, guessing_logit_mean=-1.5, guessing_logit_sd=0.5)
 

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from statsmodels.discrete.discrete_model import MNLogit
 
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, Answers
-from scoreaudit.stats.item_logit import fit_item_logit
+from scoreaudit.stats.paper.item_logit import fit_item_logit
 
 
 def draw(seed, n_students=1500, n_items=6):

@@ -5,7 +5,7 @@ import pytest
 from tests.stats.made_up_answers import draw, sat12
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.miskeys import suspect_keys
+from scoreaudit.stats.irt.miskeys import suspect_keys
 
 
 def test_finds_the_item_that_the_mirt_manual_suspects(shared):

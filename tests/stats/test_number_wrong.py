@@ -8,9 +8,9 @@ from scipy import stats
 from tests.stats.made_up_answers import by_item, draw, pairs_in_rooms, reference_pairs, with_copier
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.irt_posterior import scored
-from scoreaudit.stats.number_wrong import number_wrong_indices
-from scoreaudit.stats.number_wrong_groups import fit_groups
+from scoreaudit.stats.copying.number_wrong import number_wrong_indices
+from scoreaudit.stats.copying.number_wrong_groups import fit_groups
+from scoreaudit.stats.irt.posterior import scored
 
 INDICES = "s2", "s1", "k", "k1", "k2"
 

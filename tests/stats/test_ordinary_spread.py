@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scoreaudit.stats.ordinary_spread import against_ordinary, share_as_high
+from scoreaudit.stats.groups.ordinary_spread import against_ordinary, share_as_high
 
 
 @pytest.mark.parametrize("outliers", [0, 0.1])

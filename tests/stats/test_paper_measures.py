@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import rankdata
 
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, SEVERAL_MARKS, Answers
-from scoreaudit.stats.item_logit import fit_item_logit
-from scoreaudit.stats.paper_measures import fit_score_groups, mid_ranks, room_measures
-from scoreaudit.stats.runs import filled_in_endings, patterned_cells
+from scoreaudit.stats.paper.item_logit import fit_item_logit
+from scoreaudit.stats.paper.measures import fit_score_groups, mid_ranks, room_measures
+from scoreaudit.stats.students.patterned_marks import filled_in_endings, patterned_cells
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import linregress
 
-from scoreaudit.stats import prevalence
+from scoreaudit.stats.paper import prevalence
 
 
 def paper(answers, score, unit):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from tests.stats.made_up_answers import by_item, draw
 
-from scoreaudit.stats.fast_matches import fast_matches, pairs_within
-from scoreaudit.stats.response_times import fit_times
+from scoreaudit.stats.copying.fast_matches import fast_matches, pairs_within
+from scoreaudit.stats.students.response_times import fit_times
 
 
 def test_fit_recovers_the_items_despite_gaps_and_rapid_guesses():

@@ -10,16 +10,16 @@ from scipy.special import ndtri
 from tests.stats.made_up_answers import reference, sat12
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.fast_matches import fast_matches
-from scoreaudit.stats.guttman import fit_shares_right, guttman_fit
+from scoreaudit.stats.copying.fast_matches import fast_matches
+from scoreaudit.stats.copying.similarity import chances_by_place
 from scoreaudit.stats.irt import BinaryModel
-from scoreaudit.stats.irt_options import NominalModel
-from scoreaudit.stats.irt_posterior import scored
-from scoreaudit.stats.person_fit import lz_star_tail, person_fit
-from scoreaudit.stats.preknowledge import joint_tail
-from scoreaudit.stats.response_times import TimeModel, fit_times, pace, speed_gap, time_divergence
-from scoreaudit.stats.similarity import chances_by_place
-from scoreaudit.stats.two_parts import erasure_index, excess_in_part, likelihood_root
+from scoreaudit.stats.irt.options import NominalModel
+from scoreaudit.stats.irt.posterior import scored
+from scoreaudit.stats.students.guttman import fit_shares_right, guttman_fit
+from scoreaudit.stats.students.person_fit import lz_star_tail, person_fit
+from scoreaudit.stats.students.preknowledge import joint_tail
+from scoreaudit.stats.students.response_times import TimeModel, fit_times, pace, speed_gap, time_divergence
+from scoreaudit.stats.students.two_parts import erasure_index, excess_in_part, likelihood_root
 
 
 def binary_model(items):

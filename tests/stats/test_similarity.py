@@ -8,10 +8,10 @@ from scipy.special import expit, softmax
 from tests.stats.made_up_answers import by_item, draw, pairs_in_rooms, reference, reference_pairs, with_copier
 
 from scoreaudit.stats.answers import BLANK, Answers
+from scoreaudit.stats.copying.similarity import chances_by_place, log_conditional_gbt, log_gbt, log_m4, omega
 from scoreaudit.stats.irt import fit_binary
-from scoreaudit.stats.irt_options import fit_distractors
-from scoreaudit.stats.irt_posterior import posterior, scored
-from scoreaudit.stats.similarity import chances_by_place, log_conditional_gbt, log_gbt, log_m4, omega
+from scoreaudit.stats.irt.options import fit_distractors
+from scoreaudit.stats.irt.posterior import posterior, scored
 from scoreaudit.stats.tails import log_poisson_binomial_tail, log_trinomial_tail
 
 EXACT_TAILS = log_conditional_gbt, log_gbt, log_m4

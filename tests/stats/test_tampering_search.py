@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.room_effects import RoomEffects, best_item_effects
-from scoreaudit.stats.tampering_scattered import search_scattered
-from scoreaudit.stats.tampering_search import (
+from scoreaudit.stats.tampering.room_effects import RoomEffects, best_item_effects
+from scoreaudit.stats.tampering.scattered import search_scattered
+from scoreaudit.stats.tampering.search import (
     LARGEST_RATIO,
     RUN_FIXES,
     SHARE_WEIGHTS,
@@ -19,7 +19,7 @@ from scoreaudit.stats.tampering_search import (
     search_spreads,
     touched_shares,
 )
-from scoreaudit.stats.tampering_wrong_key import SLIP_CHANCE, search_wrong_keys
+from scoreaudit.stats.tampering.wrong_key import SLIP_CHANCE, search_wrong_keys
 
 N_ITEMS = 8
 SHEETS = np.array(list(product([False, True], repeat=N_ITEMS)))

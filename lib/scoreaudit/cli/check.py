@@ -11,7 +11,7 @@ from scoreaudit.cli.options import ConfigFile, Overrides
 from scoreaudit.errors import InputError
 
 if TYPE_CHECKING:
-    from scoreaudit.stages.ingest_check import Check
+    from scoreaudit.ingest.check import Check
 
 LOW_LINK_RATE = 0.5
 
@@ -25,9 +25,9 @@ def check(
     first_rows: Annotated[bool, typer.Option(help="Show how each file's first rows decode, answers included.")] = True,
 ) -> None:
     """Read the files as a run would, and show what was found. Writes nothing."""
-    from scoreaudit.session import get_spark
+    from scoreaudit.ingest import check as ingest_check
     from scoreaudit.settings import load_settings
-    from scoreaudit.stages import ingest_check
+    from scoreaudit.spark.session import get_spark
 
     settings = load_settings(config, overrides or [])
     found = ingest_check.check(get_spark(), responses, keys, settings)
@@ -44,8 +44,8 @@ def init(
     out: Annotated[Path, typer.Option(help="The settings file to write; - prints it.")] = Path("scoreaudit.toml"),
 ) -> None:
     """Write a commented settings file for the layout of a sample."""
-    from scoreaudit.inputs.draft import draft_settings
-    from scoreaudit.session import get_spark
+    from scoreaudit.ingest.draft import draft_settings
+    from scoreaudit.spark.session import get_spark
 
     if not (sample := sample or next(iter(responses or []), None)):
         raise InputError("init: no sample is named. Give a file of responses.")

@@ -78,7 +78,7 @@ def _write_json(values: Mapping[str, Any], place: str | None) -> None:
     if place == "-":
         print(text, end="")
     elif place and "://" in place:
-        from scoreaudit.session import get_spark
+        from scoreaudit.spark.session import get_spark
         from scoreaudit.warehouse.folder import Folder
 
         folder, _, name = place.rpartition("/")

@@ -39,7 +39,7 @@ def pair(
     source: Annotated[str, typer.Option(help="The id of the student said to have been copied from.")],
 ) -> None:
     """Every copying index, explained, for one named pair."""
-    from scoreaudit.stages.named_pair import examine_pair
+    from scoreaudit.studies.named_pair import examine_pair
     from scoreaudit.warehouse.opening import open_warehouse
 
     scope = scope_of(open_warehouse(warehouse), year, grade, subject)

@@ -37,9 +37,9 @@ def report(
     """Write the findings as pages that open from disk, and as spreadsheets."""
     from scoreaudit.report.build import write_report
     from scoreaudit.report.folder import check_folder
+    from scoreaudit.report.gathering import WarehouseSource
     from scoreaudit.report.public import write_public_report
-    from scoreaudit.session import FEW_ROWS, get_spark, with_properties
-    from scoreaudit.stages.evidence import WarehouseSource
+    from scoreaudit.spark.session import FEW_ROWS, get_spark, with_properties
     from scoreaudit.warehouse.opening import open_warehouse
     from scoreaudit.warehouse.runs import finished_run
 

@@ -65,8 +65,8 @@ def research(
     cluster: Annotated[str, typer.Option(help="Table V's clusters, such as school_id^year.")] = "school_id",
 ) -> None:
     """Summary statistics, patterns and incentives: the paper's Tables I, III and V for your state."""
-    from scoreaudit.research.formulas import parse_combination, parse_formula
-    from scoreaudit.stages.research_tables import research_tables
+    from scoreaudit.studies.research.formulas import parse_combination, parse_formula
+    from scoreaudit.studies.research.gathering import research_tables
     from scoreaudit.warehouse.tables.research import INCENTIVES, PATTERNS, SUMMARY_STATISTICS
 
     formulas, clusters = [parse_formula(text) for text in formula or []], parse_combination(cluster, "--cluster")

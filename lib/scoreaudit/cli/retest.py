@@ -32,8 +32,8 @@ def plan(
     replace: Annotated[bool, typer.Option("--replace", help="Discard a different plan for that year.")] = False,
 ) -> None:
     """Draw the paper's four groups of rooms, into the table retest_plan."""
-    from scoreaudit.research.retests import SHARES
-    from scoreaudit.stages.retests import draw_plan, save_plan
+    from scoreaudit.studies.research.retest_gathering import draw_plan, save_plan
+    from scoreaudit.studies.research.retests import SHARES
 
     with finished_warehouse(warehouse) as (store, run_id):
         rooms = draw_plan(store, budget, seed, year, flag and flag.value)
@@ -54,8 +54,8 @@ def analyse(
     year: Year = None,
 ) -> None:
     """The paper's Table IV, and each room's drop against the controls."""
-    from scoreaudit.research.retests import PERIODS, SHARES
-    from scoreaudit.stages.retests import analyse_retest, replace_year
+    from scoreaudit.studies.research.retest_gathering import analyse_retest, replace_year
+    from scoreaudit.studies.research.retests import PERIODS, SHARES
     from scoreaudit.warehouse.tables.research import RETEST_GROUPS, RETEST_ROOMS
 
     with finished_warehouse(warehouse) as (store, run_id):

@@ -26,9 +26,9 @@ def simulate(
     overrides: Overrides = None,
 ) -> None:
     """Simulate a state, with planted cheating and the truth about it. docs/simulator.md lists what --set takes."""
-    from scoreaudit.session import get_spark
-    from scoreaudit.simulate.files import write_state
-    from scoreaudit.simulate.state import read_state
+    from scoreaudit.spark.session import get_spark
+    from scoreaudit.studies.simulate.files import write_state
+    from scoreaudit.studies.simulate.state import read_state
 
     state = read_state([f"schools={schools}", f"seed={seed}", *(overrides or [])])
     if single_file and file_format != Format.csv:

@@ -21,7 +21,7 @@ def validate(
     subject: Annotated[str | None, typer.Option(help="Only this subject's tests.")] = None,
 ) -> None:
     """Measure each detector's catch and false-alarm rates on your own data. The findings are not touched."""
-    from scoreaudit.stages.validation import write_validation
+    from scoreaudit.studies.validation.rates import write_validation
     from scoreaudit.warehouse.lock import Lock
     from scoreaudit.warehouse.opening import open_warehouse
 
@@ -33,8 +33,8 @@ def validate(
 
 
 def side_by_side(rates: "pd.DataFrame") -> str:
-    from scoreaudit.simulate.planting import SCENARIOS
-    from scoreaudit.validation.altered import PLANTED
+    from scoreaudit.studies.simulate.planting import SCENARIOS
+    from scoreaudit.studies.validation.altered import PLANTED
 
     overall = rates[rates.breakdown == "all"]
     percent = 100 * overall.pivot(index="condition", columns="rule", values="rate")

@@ -9,15 +9,15 @@ from scoreaudit.detectors.base import CannotFit, Model, Work, once_per_sheet
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Floats
-from scoreaudit.stats.honest_rooms import HonestRooms, fit_honest_rooms
 from scoreaudit.stats.irt import BinaryModel, Kind, fit_binary
-from scoreaudit.stats.irt_options import DistractorModel, fit_distractors
-from scoreaudit.stats.irt_posterior import posterior, scored
-from scoreaudit.stats.miskeys import SuspectKeys, suspect_keys
-from scoreaudit.stats.other_scores import OtherScores, fit_other_scores
-from scoreaudit.stats.room_effects import RoomEffects, fit_room_effects
-from scoreaudit.stats.room_shifts import Abilities
-from scoreaudit.stats.runs import patterned_cells
+from scoreaudit.stats.irt.miskeys import SuspectKeys, suspect_keys
+from scoreaudit.stats.irt.options import DistractorModel, fit_distractors
+from scoreaudit.stats.irt.other_scores import OtherScores, fit_other_scores
+from scoreaudit.stats.irt.posterior import posterior, scored
+from scoreaudit.stats.students.patterned_marks import patterned_cells
+from scoreaudit.stats.tampering.honest_rooms import HonestRooms, fit_honest_rooms
+from scoreaudit.stats.tampering.room_effects import RoomEffects, fit_room_effects
+from scoreaudit.stats.tampering.room_shifts import Abilities
 
 FEWEST_STUDENTS, FEWEST_ITEMS = 30, 5
 FEWEST_PER_ITEM: dict[Kind, int] = {"3pl": 500, "2pl": 200, "rasch": 0}

@@ -12,8 +12,8 @@ from scoreaudit.detectors.checks import with_check
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.calibration import q_values
-from scoreaudit.stats.gains import ScorePrediction, fit_score_prediction, stabilised_share
-from scoreaudit.stats.ordinary_spread import FEWEST_GROUPS, Ordinary, against_ordinary
+from scoreaudit.stats.groups.gains import ScorePrediction, fit_score_prediction, stabilised_share
+from scoreaudit.stats.groups.ordinary_spread import FEWEST_GROUPS, Ordinary, against_ordinary
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION
 from scoreaudit.warehouse.tables.signals import GAIN_ROOMS, GAIN_SCHOOLS

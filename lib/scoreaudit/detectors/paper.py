@@ -9,8 +9,8 @@ from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Mod
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds
-from scoreaudit.stats.item_logit import ItemLogit, fit_item_logit
-from scoreaudit.stats.paper_measures import RoomMeasures, ScoreGroups, fit_score_groups, paper_ranks, room_measures
+from scoreaudit.stats.paper.item_logit import ItemLogit, fit_item_logit
+from scoreaudit.stats.paper.measures import RoomMeasures, ScoreGroups, fit_score_groups, paper_ranks, room_measures
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
 
 MOST_LEVELS = 20  # of one covariate; rarer levels join the commonest

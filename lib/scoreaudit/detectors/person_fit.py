@@ -6,10 +6,10 @@ import pandas as pd
 from scoreaudit.detectors.ability import ABILITY, abilities, considered_answers, fitting_sample
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Model, Work
 from scoreaudit.detectors.notable import student_rows
-from scoreaudit.stats.guttman import SharesRight, fit_shares_right, guttman_fit
-from scoreaudit.stats.irt_posterior import scored
-from scoreaudit.stats.ordinary_spread import share_as_high
-from scoreaudit.stats.person_fit import change_tail, lz_star_tail, person_fit
+from scoreaudit.stats.groups.ordinary_spread import share_as_high
+from scoreaudit.stats.irt.posterior import scored
+from scoreaudit.stats.students.guttman import SharesRight, fit_shares_right, guttman_fit
+from scoreaudit.stats.students.person_fit import change_tail, lz_star_tail, person_fit
 from scoreaudit.warehouse.tables.students import PERSON_FIT
 
 EVERYBODY = "everybody_person_fit"

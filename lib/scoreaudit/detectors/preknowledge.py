@@ -15,10 +15,10 @@ from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats
 from scoreaudit.stats.calibration import q_values
 from scoreaudit.stats.irt import BinaryModel
-from scoreaudit.stats.irt_posterior import scored
-from scoreaudit.stats.preknowledge import joint_tail, on_empirical_null
-from scoreaudit.stats.response_times import SpeedGap, speed_gap
-from scoreaudit.stats.two_parts import excess_in_part, likelihood_root
+from scoreaudit.stats.irt.posterior import scored
+from scoreaudit.stats.students.preknowledge import joint_tail, on_empirical_null
+from scoreaudit.stats.students.response_times import SpeedGap, speed_gap
+from scoreaudit.stats.students.two_parts import excess_in_part, likelihood_root
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION
 from scoreaudit.warehouse.tables.students import PREKNOWLEDGE

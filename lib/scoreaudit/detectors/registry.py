@@ -1,7 +1,7 @@
 """The detectors, in the order in which they judge a test."""
 
+from scoreaudit.detectors.answer_changes import CHANGES
 from scoreaudit.detectors.base import Detector
-from scoreaudit.detectors.changes import CHANGES
 from scoreaudit.detectors.classrooms import CLASSROOM_DESCRIPTIONS
 from scoreaudit.detectors.copying import COPYING
 from scoreaudit.detectors.gains import GAINS

@@ -14,10 +14,10 @@ from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Mod
 from scoreaudit.detectors.notable import student_rows
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats
-from scoreaudit.stats.fast_matches import fast_matches, pairs_within
-from scoreaudit.stats.ordinary_spread import share_as_high
-from scoreaudit.stats.response_times import TimeModel, fit_times, pace, time_divergence
-from scoreaudit.stats.similarity import chances_by_place
+from scoreaudit.stats.copying.fast_matches import fast_matches, pairs_within
+from scoreaudit.stats.copying.similarity import chances_by_place
+from scoreaudit.stats.groups.ordinary_spread import share_as_high
+from scoreaudit.stats.students.response_times import TimeModel, fit_times, pace, time_divergence
 from scoreaudit.warehouse.tables.students import TIMING, TIMING_PAIRS
 
 EVERYBODY, PAIRS_TESTED = "everybody_timing", "timing_pairs_tested"

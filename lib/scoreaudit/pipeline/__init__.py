@@ -7,16 +7,16 @@ from os import PathLike
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
+from scoreaudit.ingest import delivery as ingest
 from scoreaudit.pipeline.analysis import STAGES, analyse
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
 from scoreaudit.pipeline.record import running
 from scoreaudit.pipeline.summary import Summary
 from scoreaudit.pipeline.warming import warm_up
-from scoreaudit.session import get_spark
 from scoreaudit.settings import Settings
-from scoreaudit.stages import ingest
+from scoreaudit.spark.session import get_spark
+from scoreaudit.spark.workload import is_small_night
 from scoreaudit.warehouse.opening import open_warehouse
-from scoreaudit.workload import is_small_night
 
 Place = str | PathLike[str]
 

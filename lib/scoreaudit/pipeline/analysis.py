@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreaudit.inputs.ledger import RESPONSES
+from scoreaudit.ingest.ledger import RESPONSES
+from scoreaudit.ingest.plan import read_erased
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
 from scoreaudit.pipeline.summary import Summary, count_changes, count_findings
-from scoreaudit.stages.changes import changes
+from scoreaudit.stages.finding_changes import changes
 from scoreaudit.stages.findings import write_findings
 from scoreaudit.stages.histories import write_histories
-from scoreaudit.stages.ingest_plan import read_erased
 from scoreaudit.stages.models import write_models
 from scoreaudit.stages.pooling import write_pooled
 from scoreaudit.stages.scope import Scope

@@ -9,7 +9,7 @@ from importlib.resources.abc import Traversable
 from statistics import median
 from typing import Any
 
-from scoreaudit.inputs.files import digest
+from scoreaudit.ingest.files import digest
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.history import linked_tests
 from scoreaudit.warehouse.schema import TEST, TestId

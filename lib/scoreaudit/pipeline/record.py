@@ -15,11 +15,11 @@ from pyspark.sql import SparkSession
 
 from scoreaudit import __version__
 from scoreaudit.errors import WarehouseBusy
+from scoreaudit.ingest.delivery import IngestSummary
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
-from scoreaudit.session import FEW_ROWS, MANY_ROWS, with_properties
 from scoreaudit.settings import Settings
-from scoreaudit.stages.ingest import IngestSummary
+from scoreaudit.spark.session import FEW_ROWS, MANY_ROWS, with_properties
 from scoreaudit.warehouse.lock import Lock
 from scoreaudit.warehouse.opening import is_warehouse, mark_as_warehouse, refuse_occupied
 from scoreaudit.warehouse.runs import Record, last_run, save_run, settings_of

@@ -17,15 +17,16 @@ from scoreaudit.errors import InputError
 from scoreaudit.pipeline import Place
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
 from scoreaudit.pipeline.fingerprints import code_fingerprint, source_files
-from scoreaudit.session import FEW_ROWS, get_spark, with_properties
 from scoreaudit.settings import Settings
+from scoreaudit.spark.frames import side_by_side
+from scoreaudit.spark.session import FEW_ROWS, get_spark, with_properties
+from scoreaudit.spark.workload import is_small_warehouse
 from scoreaudit.stages.pooling import write_pooled
 from scoreaudit.stages.scope import Scope, sizes_on_file
 from scoreaudit.stages.summaries import summaries
 from scoreaudit.stages.unread_rooms import write_unread_rooms
 from scoreaudit.warehouse.comparing import TOLERANCE, Difference, differences
 from scoreaudit.warehouse.folder import Folder
-from scoreaudit.warehouse.frames import side_by_side
 from scoreaudit.warehouse.lock import Lock
 from scoreaudit.warehouse.opening import SEAL, mark_as_warehouse, open_warehouse
 from scoreaudit.warehouse.runs import finished_run
@@ -34,7 +35,6 @@ from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
 from scoreaudit.warehouse.upkeep import stored_tables
-from scoreaudit.workload import is_small_warehouse
 
 CODE = "scoreaudit.zip"
 INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS)

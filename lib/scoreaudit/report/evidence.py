@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from scoreaudit.detectors.ability import ABILITY, abilities, considered_answers
+from scoreaudit.detectors.answer_changes import find_changes
 from scoreaudit.detectors.base import CannotFit, Work
-from scoreaudit.detectors.changes import find_changes
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Floats, Ints
-from scoreaudit.stats.similarity import chances_by_place
+from scoreaudit.stats.copying.similarity import chances_by_place
 
 RoomInTest = tuple[str, str]
 EMPTY_CELL: dict[str, float] = {

@@ -9,7 +9,7 @@ import pandas as pd
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds, group_means
-from scoreaudit.stats.runs import filled_in_endings
+from scoreaudit.stats.students.patterned_marks import filled_in_endings
 from scoreaudit.warehouse.schema import ROOM, TestId
 
 

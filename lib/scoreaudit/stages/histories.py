@@ -4,10 +4,10 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreaudit.sheets.history import link_scores, linked_tests
+from scoreaudit.spark.frames import spark_schema
 from scoreaudit.stages.dealing import for_each_test
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, which_test, worker_task
-from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.analysis import HISTORIES, SHEETS

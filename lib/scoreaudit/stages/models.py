@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.detectors.base import CannotFit
 from scoreaudit.detectors.steps import MODELS, fit_models
+from scoreaudit.spark.frames import spark_schema
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
-from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_model, unpack_model
 from scoreaudit.warehouse.tables.analysis import HISTORIES, ITEM_MODELS, SHEETS
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoreaudit.spark.frames import json_rows
 from scoreaudit.stages.dealing import slots_of_tasks
 from scoreaudit.stages.publishing import CELLS, as_cells, map_files, publish
 from scoreaudit.stages.workers import worker_task
-from scoreaudit.warehouse.frames import json_rows
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.parquet import from_parquet, joined
 from scoreaudit.warehouse.schema import Table

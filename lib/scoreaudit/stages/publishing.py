@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from scoreaudit.spark.frames import json_rows
 from scoreaudit.stages.workers import worker_task
 from scoreaudit.warehouse.folder import without_globs
-from scoreaudit.warehouse.frames import json_rows
 from scoreaudit.warehouse.log import DataFile
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.parquet import from_parquet, to_parquet

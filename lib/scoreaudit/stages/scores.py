@@ -4,10 +4,10 @@ import pandas as pd
 from pyspark.sql import DataFrame
 
 from scoreaudit.detectors.steps import score_bundle
+from scoreaudit.spark.frames import spark_schema
 from scoreaudit.stages.models import read_bundles, unpack_models
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
-from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows
 from scoreaudit.warehouse.schema import TEST
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS

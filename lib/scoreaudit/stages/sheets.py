@@ -9,9 +9,9 @@ from pyspark.sql import DataFrame
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates
 from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.spark.frames import spark_schema
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.workers import result_rows, which_test, worker_task
-from scoreaudit.warehouse.frames import spark_schema
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST
 from scoreaudit.warehouse.tables.analysis import SHEETS

@@ -5,13 +5,13 @@ from functools import partial
 import pandas as pd
 import pyarrow.compute as pc
 
-from scoreaudit.detectors.groups import ROOM_FACTS, group_findings
-from scoreaudit.detectors.participation import SCHOOL_TEST, participation
-from scoreaudit.research.curve import prevalence_curve
-from scoreaudit.research.prevalence import prevalence
-from scoreaudit.research.topics import topic_checks
+from scoreaudit.detectors.pooled.curve import prevalence_curve
+from scoreaudit.detectors.pooled.groups import ROOM_FACTS, group_findings
+from scoreaudit.detectors.pooled.participation import SCHOOL_TEST, participation
+from scoreaudit.detectors.pooled.prevalence import prevalence
+from scoreaudit.detectors.pooled.topics import topic_checks
 from scoreaudit.settings import Settings
-from scoreaudit.stages.changes import FLAGGED_PAIRS
+from scoreaudit.stages.finding_changes import FLAGGED_PAIRS
 from scoreaudit.stages.pooling import Need, Pooled
 from scoreaudit.warehouse.schema import ROOM, TEST, Table
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS

@@ -2,7 +2,7 @@
 
 from pyspark.sql import functions as F
 
-from scoreaudit.inputs import reasons
+from scoreaudit.ingest import reasons
 from scoreaudit.warehouse.schema import ROOM, TEST
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOMS

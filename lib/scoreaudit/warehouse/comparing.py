@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.session import FEW_ROWS, with_properties
+from scoreaudit.spark.session import FEW_ROWS, with_properties
 from scoreaudit.warehouse.schema import TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 

@@ -5,11 +5,11 @@ import json
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
-from scoreaudit.session import get_spark
+from scoreaudit.spark.session import get_spark
+from scoreaudit.spark.workload import is_small_warehouse
 from scoreaudit.warehouse.folder import usable
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
-from scoreaudit.workload import is_small_warehouse
 
 FORMAT = 2  # format 1 is read as it is, but its code would misread the files that this writes
 MARKER = "_scoreaudit.json"

@@ -16,8 +16,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from scoreaudit.errors import InputError, SetupError
+from scoreaudit.spark.frames import among, spark_schema
 from scoreaudit.warehouse.folder import Folder, without_globs
-from scoreaudit.warehouse.frames import among, spark_schema
 from scoreaudit.warehouse.log import DataFile, Log
 from scoreaudit.warehouse.parquet import from_parquet, joined, to_parquet
 from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, Table, TestId

@@ -5,8 +5,8 @@ from functools import partial
 
 from delta import DeltaTable
 
-from scoreaudit.session import FEW_ROWS, with_properties
-from scoreaudit.warehouse.frames import side_by_side
+from scoreaudit.spark.frames import side_by_side
+from scoreaudit.spark.session import FEW_ROWS, with_properties
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.store import STAGING, Warehouse
 from scoreaudit.warehouse.tables import all_tables

@@ -8,7 +8,7 @@ import pandas as pd
 from scoreaudit.report import plots
 from scoreaudit.report.findings import all_findings
 from scoreaudit.report.names import name_of_test
-from scoreaudit.report.pages.changes import flag_changes
+from scoreaudit.report.pages.finding_changes import flag_changes
 from scoreaudit.report.runs import is_first
 from scoreaudit.report.sentences import group_result
 from scoreaudit.report.site import Site

@@ -1,0 +1,165 @@
+"""Changed answers: the states' rule, the erasure detection index, and evidence for the tampering score."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.detectors.ability import ABILITY
+from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
+from scoreaudit.detectors.notable import student_rows
+from scoreaudit.detectors.tampering import SCORED_ROOMS
+from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.stats.answers import NOT_PRESENTED
+from scoreaudit.stats.arrays import Bools, Ints, group_bounds
+from scoreaudit.stats.groups.ordinary_spread import FEWEST_GROUPS, share_as_high
+from scoreaudit.stats.irt.posterior import scored
+from scoreaudit.stats.students.two_parts import erasure_index, excess_in_part, likelihood_root
+from scoreaudit.stats.tampering.answer_changes import (
+    Counts,
+    HonestChanges,
+    change_scores,
+    fit_honest_changes,
+    state_rule,
+    tampering_evidence,
+)
+from scoreaudit.warehouse.schema import ROOM
+from scoreaudit.warehouse.tables.signals import CHANGE_ROOMS, CHANGE_STUDENTS
+
+ENOUGH_ROOMS = 2_000
+
+
+class Changes(NamedTuple):
+    students: Ints  # (n,): the rows of the sheet whose changes are known
+    cells: Bools  # (n, places); none for a student with a count only
+    counts: Counts
+
+
+def _has_changes(sheet: Sheet) -> Bools:
+    return (sheet.students.first_answers.notna() | sheet.students.wrong_to_right.notna()).to_numpy()
+
+
+def find_changes(sheet: Sheet) -> Changes:
+    """A change is an option that was marked and then given up. Filling in a blank leaves no erasure, and is none."""
+    first = sheet.forms.answers(sheet.forms.letters(sheet.students.first_answers, sheet.form), sheet.form)
+    final, given = sheet.answers, sheet.students.wrong_to_right.to_numpy(float)
+    has_marks = (first.options != NOT_PRESENTED).any(axis=1) & sheet.answered
+    sat = sheet.answered | sheet.students.answers.isna().to_numpy()
+    students = np.flatnonzero(has_marks | (sat & (given >= 0)))
+    cells = (first.options >= 0) & (first.options != final.options) & (final.options != NOT_PRESENTED)
+    to_right = (cells & final.right & ~first.right).sum(axis=1)
+    counts = Counts(
+        np.where(has_marks, to_right, given)[students].astype(int),
+        np.where(has_marks, cells.sum(axis=1) - to_right, np.nan)[students],
+        sheet.students.score.to_numpy(float)[students],
+        np.unique(sheet.room[students], return_inverse=True)[1],
+    )
+    return Changes(students, cells[students], counts)
+
+
+def _fit(work: Work) -> HonestChanges:
+    sheet, is_known = work.sheet, _has_changes(work.sheet)
+    rooms = np.unique(sheet.room[is_known])
+    if not len(rooms):
+        raise CannotFit("the test has neither first answers nor counts of wrong-to-right changes")
+    counts = find_changes(sheet.take(np.isin(sheet.room, rooms[:: max(len(rooms) // ENOUGH_ROOMS, 1)]))).counts
+    if (n_rooms := len(np.unique(counts.room))) < FEWEST_GROUPS:
+        raise CannotFit(f"{n_rooms} rooms have their changes on file, and a model of honest ones needs {FEWEST_GROUPS}")
+    if not counts.wrong_to_right.any():
+        raise CannotFit("no answer was changed from wrong to right, so changes do not seem to have been recorded")
+    return fit_honest_changes(counts)
+
+
+HONEST_CHANGES = Model("honest_changes", HonestChanges, _fit)
+
+
+def score_changes(work: Work) -> Frames:
+    changes, model = find_changes(work.sheet), work[HONEST_CHANGES]
+    counts, students = changes.counts, _students(work, changes)
+    if not len(students):
+        return {CHANGE_ROOMS.name: pd.DataFrame(), CHANGE_STUDENTS.name: pd.DataFrame()}
+    terms = students.drop(columns=[*ROOM, "student_id", "nominal_p", "likelihood_root"]).assign(
+        n_students=1,
+        squares=counts.wrong_to_right**2,
+        expected_wrong_to_right=model.means[0][model.groups(counts)],
+    )
+    sums = terms.groupby(counts.room).sum(min_count=1)
+    rooms = students[ROOM].iloc[group_bounds(counts.room)[:-1]].reset_index(drop=True).join(sums)
+    return {
+        CHANGE_ROOMS.name: rooms.assign(change_score=change_scores(counts, model)),
+        CHANGE_STUDENTS.name: students[(counts.wrong_to_right > 0) | (work.settings.changes.keep == "all")],
+    }
+
+
+def _students(work: Work, changes: Changes) -> pd.DataFrame:
+    counts, changed = changes.counts, np.flatnonzero(changes.cells.any(axis=1))
+    names = ["changed_to_right", "expected_to_right", "variance", "ability_variance", "nominal_p", "likelihood_root"]
+    columns = np.full((len(names), len(changes.students)), np.nan)
+    with suppress(CannotFit):
+        binary, cells = work[ABILITY].binary, changes.cells[changed]
+        scores = scored(work.sheet.answers.take(changes.students[changed]))
+        excess = excess_in_part(scores, binary, cells)
+        columns[:, changed] = *excess[:4], np.exp(excess.log_tail()), likelihood_root(scores, binary, cells)
+    return student_rows(
+        work.sheet,
+        changes.students,
+        changes=counts.wrong_to_right + counts.others,
+        wrong_to_right=counts.wrong_to_right,
+        **dict(zip(names, columns, strict=True)),
+    )
+
+
+def judge_changes(evidence: Evidence) -> Frames:
+    rooms, settings = evidence.frames[CHANGE_ROOMS.name], evidence.settings.changes
+    test_mean, z = state_rule(*(rooms[name].to_numpy(float) for name in ("wrong_to_right", "squares", "n_students")))
+    scores = rooms.change_score.to_numpy()
+    rooms = _with_indices(rooms).assign(
+        mean_wrong_to_right=rooms.wrong_to_right / rooms.n_students,
+        test_mean_wrong_to_right=test_mean,
+        state_rule_z=z,
+        state_rule_flag=z > settings.standard_errors,
+        # Under the null, a likelihood ratio exceeds x no more than once in x times.
+        p_value=np.minimum(share_as_high(scores, scores), np.exp(-np.maximum(scores, 0))),
+    )
+    students = _with_indices(evidence.frames[CHANGE_STUDENTS.name])
+    if settings.keep != "all":
+        students = students.merge(rooms.loc[rooms.state_rule_flag | (scores > 0), ROOM], on=ROOM)
+    frames = {
+        CHANGE_ROOMS.name: rooms.filter(CHANGE_ROOMS.names),
+        CHANGE_STUDENTS.name: students.filter(CHANGE_STUDENTS.names),
+    }
+    if SCORED_ROOMS in evidence.frames:
+        frames[SCORED_ROOMS] = _with_changes(evidence.frames[SCORED_ROOMS], rooms)
+    return frames
+
+
+def _with_indices(rows: pd.DataFrame) -> pd.DataFrame:
+    right, expected, variance = (
+        rows[name].to_numpy() for name in ("changed_to_right", "expected_to_right", "variance")
+    )
+    return rows.assign(
+        edi=erasure_index(right, expected, variance),
+        edi_corrected=erasure_index(right, expected, variance, 0.5),
+        edi_adjusted=erasure_index(right, expected, variance + rows.ability_variance.to_numpy()),
+    )
+
+
+def _with_changes(scored_rooms: pd.DataFrame, rooms: pd.DataFrame) -> pd.DataFrame:
+    """The changes are judged given the final scores, so the two likelihood ratios multiply."""
+    scores = scored_rooms[ROOM].merge(rooms[[*ROOM, "change_score"]], on=ROOM, how="left").change_score.to_numpy()
+    evidence = tampering_evidence(scores)
+    from_answers = scored_rooms.tamper_score.to_numpy()
+    dominate = evidence > np.maximum(from_answers, 0)
+    # Where the answers alone look honest, their best pattern is chance, and must not be shown as the evidence.
+    details = scored_rooms[["suspect_items", "n_suspect_students", "points_gained"]]
+    return scored_rooms.assign(
+        tamper_score=from_answers + evidence,
+        pattern=scored_rooms.pattern.mask(dominate, "changes"),
+        **details[~dominate | (from_answers > 0)],
+    )
+
+
+CHANGES = Detector(
+    "changes", (CHANGE_ROOMS, CHANGE_STUDENTS), (HONEST_CHANGES,), score_changes, judge_changes, (ABILITY,)
+)

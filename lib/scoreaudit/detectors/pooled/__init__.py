@@ -1,0 +1,1 @@
+"""What is found only by pooling the rooms of many tests."""

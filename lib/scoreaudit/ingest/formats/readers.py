@@ -1,0 +1,148 @@
+"""Open files of any format as records of text."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql.types import ArrayType, FractionalType, StructField, StructType
+
+from scoreaudit.errors import InputError
+from scoreaudit.ingest.files import TABLE_PREFIX, Files, InputFile
+from scoreaudit.ingest.formats import text, whole_files
+from scoreaudit.ingest.formats.lines import measure, number, reading
+from scoreaudit.ingest.rows.columns import Binding, Role, bind, expected_names
+from scoreaudit.ingest.sql import NO_TEXT, literal
+from scoreaudit.settings.inputs import Layout, ResponsesLayout
+from scoreaudit.spark.session import with_properties
+from scoreaudit.warehouse.folder import without_globs
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Files with the same layout and columns."""
+
+    files: Sequence[InputFile]
+    header: Sequence[str]
+    bindings: Sequence[Binding]
+    # `file`, `line`, `cell_count` (null unless it is wrong), and c0, c1... for the bound places of the header
+    records: DataFrame
+
+
+def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: Role) -> list[Batch]:
+    expected = expected_names(layout, role)
+    texts: dict[text.Header, list[InputFile]] = defaultdict(list)
+    parquets: dict[StructType, list[InputFile]] = defaultdict(list)
+    batches = []
+    for file in found:
+        kind = format_of(file, layout, role.section)
+        if kind in ("delimited", "fixed"):
+            if file.path.rpartition("/")[2].startswith(("_", ".")) and file.parts == (file.path,):
+                raise InputError(f"{file.path}: Spark passes over files whose names start with _ or a dot. Rename it.")
+            texts[text.find_header(files, file, layout, expected, role.section)].append(file)
+        elif kind in whole_files.FORMATS:
+            cells = whole_files.read_whole(files, file, kind, layout, expected, role.section)
+            batches.append(_from_cells(files, file, cells, layout, role))
+        elif kind == "parquet" and file.parts == (file.path,):
+            parquets[open_typed(files, [file], kind).schema].append(file)
+        else:
+            batches.append(_from_typed(files, [file], kind, layout, role))
+    batches += [_from_typed(files, alike, "parquet", layout, role) for alike in parquets.values()]
+    return batches + [_from_text(files, alike, header, layout, role) for header, alike in texts.items()]
+
+
+def header_of(files: Files, file: InputFile, expected: Collection[str]) -> Sequence[str]:
+    """The column names of a file for which there is no layout yet."""
+    if file.format == "delimited":
+        return text.find_header(files, file, Layout(), expected, "input").names
+    if file.format in whole_files.FORMATS:
+        return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")]
+    return open_typed(files, [file], file.format).columns
+
+
+def format_of(file: InputFile, layout: Layout, section: str) -> str:
+    if file.format in ("delta", "table"):
+        return file.format
+    kind = layout.format or ("fixed" if layout.positions else file.format)
+    if kind in ("delta", "table"):
+        raise InputError(f"{file.path}: not a Delta table, nor a name such as table:db.scores. Check {section}.format.")
+    if (kind == "fixed") != bool(layout.positions):
+        raise InputError(f"{section}: fixed-width files, and only those, need {section}.positions. Correct the layout.")
+    return kind
+
+
+def open_typed(files: Files, alike: Sequence[InputFile], kind: str) -> DataFrame:
+    spark, path = files.spark, alike[0].path
+    if kind == "table":
+        return spark.table(path.removeprefix(TABLE_PREFIX))
+    if kind == "delta":
+        version = int(alike[0].parts[0].rpartition("/")[2].removesuffix(".json"))  # the one that was fingerprinted
+        return spark.read.format("delta").option("versionAsOf", version).load(path)
+    # Inference would turn the folder school_id=007 into 7.
+    with reading(alike), with_properties(spark, {"spark.sql.sources.partitionColumnTypeInference.enabled": "false"}):
+        return spark.read.parquet(*(without_globs(file.path) for file in alike))
+
+
+def _places(bindings: Sequence[Binding]) -> list[int]:
+    return sorted({place for binding in bindings for places in binding.columns.values() for place in places})
+
+
+def _from_text(files: Files, alike: Sequence[InputFile], header: text.Header, layout: Layout, role: Role) -> Batch:
+    bindings = bind(alike[0].path, header.names, layout, role)
+    if layout.positions:
+        return Batch(alike, header.names, bindings, text.read_fixed(files.spark, alike, layout, _places(bindings)))
+    needed = 1 + max(bindings[0].columns.get(field, (0,))[0] for field in (*role.required, "answers"))
+    parts = text.read_delimited(files.spark, alike, layout, header, _places(bindings), needed)
+    return Batch(alike, header.names, bindings, reduce(DataFrame.unionByName, parts))
+
+
+def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Layout, role: Role) -> Batch:
+    table = open_typed(files, alike, kind)
+    bindings = bind(alike[0].path, table.columns, layout, role)
+    separator = layout.coding.separator if isinstance(layout, ResponsesLayout) else ""
+    times = {place for binding in bindings for place in binding.columns.get("seconds", ())}
+    cells = [
+        f"{_as_text(table.schema[place], ';' if place in times else separator)} AS c{place}"
+        for place in _places(bindings)
+    ]
+    if kind == "parquet":
+        marked, pieces = measure(table.selectExpr(*cells, "_metadata"), alike, {})
+        records = number(marked.drop("_metadata"), pieces)
+    else:
+        records = table.selectExpr(
+            *cells, f"{literal(alike[0].path)} AS file", "monotonically_increasing_id() + 1 AS line"
+        )
+    return Batch(alike, table.columns, bindings, _filled(records, _places(bindings)))
+
+
+def _as_text(field: StructField, separator: str) -> str:
+    column, kind = "`" + field.name.replace("`", "``") + "`", field.dataType
+    if isinstance(kind, ArrayType):
+        missing = "" if separator else " "
+        return f"array_join(CAST({column} AS ARRAY<STRING>), {literal(separator)}, '{missing}')"
+    if isinstance(kind, FractionalType):  # ids and codes are stored as floats wherever one is missing
+        whole = f"abs({column}) < 1e18 AND {column} = rint({column})"
+        return (
+            f"CASE WHEN isnan({column}) THEN NULL WHEN {whole} THEN string(bigint({column})) ELSE string({column}) END"
+        )
+    return f"CAST({column} AS STRING)"
+
+
+def _from_cells(files: Files, file: InputFile, cells: pd.DataFrame, layout: Layout, role: Role) -> Batch:
+    header = [str(name) for name in cells.columns]
+    bindings = bind(file.path, header, layout, role)
+    places = _places(bindings)
+    columns = {f"c{place}": [whole_files.as_text(value) for value in cells.iloc[:, place]] for place in places}
+    chosen = pd.DataFrame({"line": cells.index, **columns})
+    schema = ", ".join(["line long", *(f"{name} string" for name in columns)])
+    records = files.spark.createDataFrame(chosen if len(chosen) else [], schema)
+    return Batch([file], header, bindings, _filled(records.selectExpr("*", f"{literal(file.path)} AS file"), places))
+
+
+def _filled(records: DataFrame, places: Collection[int]) -> DataFrame:
+    names = [f"c{place}" for place in places]
+    first_filled = ", ".join(f"nullif(trim({name}), '')" for name in names)
+    filled = records.where(f"coalesce({first_filled}) IS NOT NULL")
+    return filled.selectExpr("file", "line", *names, f"{NO_TEXT} AS cell_count")

@@ -1,0 +1,126 @@
+"""Judge standard rows against the keys and against each other, and count the outcome."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pyspark.sql import DataFrame, Row
+from pyspark.sql import functions as F
+
+from scoreaudit.errors import InputError
+from scoreaudit.ingest import identity, limits, reasons
+from scoreaudit.ingest.ledger import LoadedFile, Place, Tally, place_of
+from scoreaudit.ingest.sql import cached, literal
+from scoreaudit.warehouse.schema import ROOM, TEST, TestId
+
+
+@dataclass
+class Caches:
+    held: list[DataFrame] = field(default_factory=list)
+
+    def keep(self, rows: DataFrame) -> DataFrame:
+        self.held.append(cached(rows))
+        return rows
+
+    def release(self) -> None:
+        while self.held:
+            self.held.pop().unpersist()
+
+
+def count(rows: DataFrame) -> list[Row]:
+    """The rows by file, test, reason and whether they were used before."""
+    groups = rows.groupBy("file", *TEST, "reason", "was_used").agg(
+        F.sum("n_rows").alias("rows"),
+        F.count("*").alias("students"),
+        F.expr("bit_xor(content)").alias("content"),
+        F.count_if("unmatched").alias("unmatched"),
+    )
+    most = 200 * limits.TESTS
+    found = groups.coalesce(1).limit(most).collect()
+    if len(found) == most or len({place_of(group) for group in found}) > limits.TESTS:
+        raise InputError(
+            f"{found[0].file}: the input holds more than the limit of {limits.TESTS:,} tests. "
+            "Check which columns are taken for year, grade and subject."
+        )
+    return found
+
+
+def tallies(groups: Iterable[Row]) -> dict[str, list[Tally]]:
+    merged: dict[tuple[str, Place, str | None], Tally] = {}
+    for group in groups:
+        key = group.file, place_of(group), group.reason
+        tally = merged.get(key, Tally(key[1], key[2], 0))
+        content = tally.content ^ group.content if group.reason is None else 0
+        merged[key] = Tally(tally.test, tally.reason, tally.rows + group.rows, tally.students + group.students, content)
+    by_file = defaultdict(list)
+    for (file, _, _), tally in merged.items():
+        by_file[file].append(tally)
+    return dict(by_file)
+
+
+def settle(rows: DataFrame, ages: Mapping[str, int], retests: str, caches: Caches) -> DataFrame | None:
+    """The rows with a reason on each that gives way to another; None if no two clash."""
+    clashing = caches.keep(identity.clashes(rows))
+    n_clashing = clashing.count()
+    if not n_clashing:
+        return None
+    hint = F.broadcast if n_clashing <= identity.MOST_TO_BROADCAST else lambda small: small
+    decided = caches.keep(identity.verdicts(rows.join(hint(clashing), "identity"), ages, retests))
+    return identity.with_verdicts(
+        rows, F.broadcast(decided) if decided.count() <= identity.MOST_TO_BROADCAST else decided
+    )
+
+
+def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: str = "input") -> None:
+    """Stop if too many of a file's rows are unusable, or if a key names an item that the file does not have."""
+    n_read, unusable = entry.counts.total(), entry.unusable
+    if not n_read:
+        raise InputError(f"{entry.file}: the file has a header but no rows. Deliver it again, or leave it out.")
+    if unusable.total() <= share * n_read and not unusable[reasons.STRAY_ITEM]:
+        return
+    reason = reasons.STRAY_ITEM if unusable[reasons.STRAY_ITEM] else max(sorted(unusable), key=unusable.__getitem__)
+    first = (
+        rows.where(f"file = {literal(entry.file)} AND reason = {literal(reason)}")
+        .select("line", "detail")
+        .sort("line")
+        .first()
+    )
+    example = f", first on line {first.line:,}" + (f": {first.detail}" if first.detail else "") if first else ""
+    limit = "" if reason == reasons.STRAY_ITEM else f", above the {100 * share:g}% that input.max_unusable allows"
+    raise InputError(
+        f"{entry.file}: {unusable.total():,} of {n_read:,} rows ({unusable.total() / n_read:.1%}) cannot be used"
+        f"{limit}. Main cause: {reason} ({unusable[reason]:,} of them{example}). "
+        + reasons.REMEDIES[reason].replace("input.", f"{section}.")
+    )
+
+
+def refuse_lookalike_subjects(entries: Iterable[LoadedFile]) -> None:
+    """A stray full stop, or an accent typed another way, would otherwise split a test in two."""
+    spellings: dict[str, str] = {}
+    for entry in entries:
+        for subject in sorted({test.subject for test in entry.tests}):
+            other = spellings.setdefault(re.sub(r"[\s._,'-]", "", unicodedata.normalize("NFKC", subject)), subject)
+            if other != subject:
+                raise InputError(
+                    f"{entry.file}: the subjects {other!a} and {subject!a} differ only in how they are typed. "
+                    "Spell them alike, or translate one in input.values.subject."
+                )
+
+
+def refuse_huge_rooms(rows: DataFrame, groups: Collection[Row]) -> None:
+    sizes: dict[Place, int] = defaultdict(int)
+    for group in groups:
+        sizes[place_of(group)] += group.students
+    if max(sizes.values(), default=0) <= limits.STUDENTS_PER_ROOM:
+        return
+    answered = rows.where("reason IS NULL AND answers IS NOT NULL")
+    room = F.xxhash64(*TEST, *ROOM).alias("room")
+    if huge := answered.groupBy(room).count().where(f"count > {limits.STUDENTS_PER_ROOM}").coalesce(1).first():
+        row = answered.where(room == huge.room).head(1)[0]
+        raise InputError(
+            f"{row.file}: a room of school {row.school_id} has {huge['count']:,} students in "
+            f"{TestId(row.year, row.grade, row.subject)}, past the limit of {limits.STUDENTS_PER_ROOM:,}. "
+            "Name the column of classrooms or sittings in input.columns.classroom_id, or supply input.roster."
+        )

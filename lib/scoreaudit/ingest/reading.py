@@ -1,0 +1,240 @@
+"""Decide which of tonight's files must be read, and read them as far as standard rows."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from pyspark.sql import DataFrame
+
+from scoreaudit.errors import InputError
+from scoreaudit.ingest import keys as key_store
+from scoreaudit.ingest import side_files
+from scoreaudit.ingest.files import Files, InputFile, digest
+from scoreaudit.ingest.formats.lines import pin_pieces
+from scoreaudit.ingest.formats.readers import Batch, open_files
+from scoreaudit.ingest.keys.files import KeyMarks, keys_on_records, read_key_files
+from scoreaudit.ingest.ledger import KEYS, RESPONSES, Ledger, LoadedFile, Tally
+from scoreaudit.ingest.rows.columns import Role, bind, plain
+from scoreaudit.ingest.rows.shapes import names_its_items, role_of, standard, student_rows
+from scoreaudit.ingest.side_files import Side
+from scoreaudit.settings import Settings
+from scoreaudit.settings.inputs import ResponsesLayout
+from scoreaudit.warehouse.tables import inputs as tables
+
+READER_VERSION = 1  # raise it when the same file and settings would give other rows
+_LIKELY_NAMES = {
+    "answers": "answer|resp|string|marks",
+    "scale_score": "score|scale|^ss$",
+    "classroom_id": "class|room|section",
+    "form": "form|booklet|version",
+}
+
+
+@dataclass
+class Reading:
+    ledger: Ledger  # as it will be, but for the tallies of the files in `fresh`
+    named: list[str] = field(default_factory=list)  # tonight's responses and keys
+    fresh: set[str] = field(default_factory=set)  # read tonight
+    rows: list[DataFrame] = field(default_factory=list)
+    sides: list[Side] = field(default_factory=list)
+    side_fingerprints: dict[str, str] = field(default_factory=dict)
+    fields: set[str] = field(default_factory=set)  # that any of the rows have
+    may_mark_right: bool = False
+
+
+class Reader:
+    def __init__(self, files: Files, settings: Settings, before: Ledger) -> None:
+        self.files, self.settings, self.before = files, settings.input, before
+        self._crcs: dict[str, str] = {}
+        self.covariates = [name for name in settings.paper.covariates if name not in tables.RESPONSES.names]
+        sides = ((side_files.ROSTER, self.settings.roster), (side_files.TIMINGS, self.settings.timings))
+        self.sides = [(role, layout, files.find(layout.files)) for role, layout in sides if layout]
+        self.side_fingerprints = self._fingerprints([file for _, _, found in self.sides for file in found])
+        self.marks = repr(KeyMarks.of(self.settings))
+        self.entries = {
+            path: replace(entry, retests=self.settings.retests, newer=self.settings.newer)
+            for path, entry in before.files.items()
+        }
+
+    def read(self, responses: Sequence[str], keys: str | None, warehouse: str) -> Reading:
+        key_files = self.files.find([keys] if keys else [])
+        others = {file.path for file in key_files} | set(self.side_fingerprints)
+        own_tables = (f"{self.files.name(warehouse)}/",) if warehouse else ()  # it may lie in a folder that is named
+        named = [
+            file
+            for file in self.files.find(responses)
+            if file.path not in others and not file.path.startswith(own_tables)
+        ]
+        if not named and (responses or not self.entries):
+            raise InputError("--responses: no file of responses is named, apart from keys and the warehouse. Name one.")
+        fresh_keys = self._read_keys(key_files)
+        known = Ledger(dict(self.entries)).keys
+        stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}
+        found = named + self._again(stale - {file.path for file in named} - others)
+        fingerprints = self._fingerprints(found)
+        changed = [file for file in found if self._enter(file, RESPONSES, fingerprints[file.path], file.path in stale)]
+        reading = Reading(
+            self.before, [file.path for file in (*found, *key_files)], fresh_keys | {file.path for file in changed}
+        )
+        if changed:
+            self._read_responses(changed, reading)
+        reading.ledger = Ledger(self.entries)
+        return reading
+
+    def layout_of(self, path: str) -> tuple[ResponsesLayout, Role]:
+        layout: ResponsesLayout = self.settings
+        section = "input"
+        for number, source in reversed(list(enumerate(self.settings.sources))):
+            if any(
+                fnmatchcase(f"/{path}".lower(), f"*/{pattern.removeprefix('./').strip('/')}".lower())
+                for pattern in source.files
+            ):
+                layout, section = source, f"input.sources[{number + 1}]"
+        return layout, role_of(layout, section, self.settings.roster is not None, self.covariates)
+
+    def _fingerprints(self, found: Sequence[InputFile]) -> dict[str, str]:
+        with ThreadPoolExecutor(4) as pool:
+            return dict(zip((file.path for file in found), pool.map(self._fingerprint, found), strict=True))
+
+    def _fingerprint(self, file: InputFile) -> str:
+        crc = self._crcs[file.path] = self.files.crc(file)
+        known = self.before.files.get(file.path)
+        return (
+            known.fingerprint
+            if known and known.fingerprint and crc and crc == known.crc
+            else self.files.fingerprint(file)
+        )
+
+    def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool = False) -> bool:
+        """Record the file, and say whether it has to be read."""
+        if role == KEYS:
+            how: list[object] = [self.settings.keys.model_dump(), self.marks]
+        else:
+            layout = self.layout_of(file.path)[0].model_dump(include=set(ResponsesLayout.model_fields))
+            has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))
+            sides = [
+                [side.model_dump(exclude={"files"}), sorted(self.side_fingerprints[f.path] for f in own)]
+                for _, side, own in self.sides
+            ]
+            how = [
+                layout,
+                list(layout["positions"]),
+                self.covariates,
+                sides,
+                self.marks if has_keys else "",
+            ]
+        new = LoadedFile(file.path, role, fingerprint, file.modified, reading=digest([READER_VERSION, how]))
+        old = self.entries.get(file.path, new)
+        unchanged = (
+            old is not new
+            and not is_stale
+            and (old.role, old.fingerprint, old.reading) == (role, fingerprint, new.reading)
+        )
+        self.entries[file.path] = replace(
+            old if unchanged else new,
+            modified=file.modified,
+            crc=self._crcs[file.path],
+            retests=self.settings.retests,
+            newer=self.settings.newer,
+        )
+        return not unchanged
+
+    def _again(self, paths: Iterable[str]) -> list[InputFile]:
+        """Files that were not named tonight, but whose stored rows cannot be trusted."""
+        for path in paths:
+            if not self.files.exists(path):
+                cause = (
+                    "its items have moved in the keys"
+                    if self.entries[path].fingerprint
+                    else "its loading was cut short"
+                )
+                raise InputError(
+                    f"{path}: it must be read again, as {cause}, but it is gone. Put it back, or withdraw it."
+                )
+        return self.files.find(paths)
+
+    def _read_keys(self, found: Sequence[InputFile]) -> set[str]:
+        fingerprints = self._fingerprints(found)
+        changed = [file for file in found if self._enter(file, KEYS, fingerprints[file.path])]
+        for path, (keys, n_rows) in read_key_files(self.files, changed, self.settings).items():
+            self.entries[path] = replace(
+                self.entries[path], keys=key_store.to_json(keys), tallies=(Tally(None, None, n_rows),)
+            )
+        return {file.path for file in changed}
+
+    def _read_responses(self, changed: Sequence[InputFile], reading: Reading) -> None:
+        pin_pieces(self.files.spark, changed)
+        by_section: dict[str, list[InputFile]] = {}
+        for file in changed:
+            by_section.setdefault(self.layout_of(file.path)[1].section, []).append(file)
+        batches = [
+            batch for own in by_section.values() for batch in open_files(self.files, own, *self.layout_of(own[0].path))
+        ]
+        for path, header in {file.path: tuple(batch.header) for batch in batches for file in batch.files}.items():
+            self.entries[path] = replace(self.entries[path], header=header)
+        reading.side_fingerprints = self.side_fingerprints
+        reading.sides = [side_files.read_side(self.files, found, layout, role) for role, layout, found in self.sides]
+        keys = Ledger(dict(self.entries)).keys
+        for batch in batches:
+            layout, role = self.layout_of(batch.files[0].path)
+            self._refuse_renamed_columns(batch, layout, role)
+            rows = student_rows(batch, layout, keys)
+            carried: Mapping[str, key_store.Keys] = {}
+            if "answers" in rows.columns and (layout.coding.wrong or "key" in rows.columns):
+                carried = keys_on_records(rows, self.settings, right_or_wrong=bool(layout.coding.wrong))
+            by_id = layout.item_columns == "by_id"
+            for side in reading.sides:
+                rows = side_files.joined(rows, side, keys, by_id)
+            reading.fields |= {*rows.columns, *(["other_covariates"] if self.covariates else [])}
+            reading.rows.append(standard(rows, self.covariates))
+            reading.may_mark_right |= bool(layout.coding.right and not layout.coding.wrong)
+            depends = names_its_items(batch, layout) or (by_id and self.settings.timings is not None)
+            for file in batch.files:
+                own = key_store.to_json(carried.get(file.path, {}))
+                self.entries[file.path] = replace(self.entries[file.path], keys=own, item_order="" if depends else None)
+
+    def _refuse_renamed_columns(self, batch: Batch, layout: ResponsesLayout, role: Role) -> None:
+        """An optional column that has changed its name would otherwise pass for one that the file lacks."""
+        path, binding = batch.files[0].path, batch.bindings[0]
+        lacking = [name for name in _LIKELY_NAMES if name not in binding and name not in layout.columns]
+        unused = {plain(name): name for name in unused_columns(path, batch.header, layout, role)}
+        entries = (*self.before.files.values(), *self.entries.values())
+        siblings = {entry.header: entry.file for entry in entries if entry.reading == self.entries[path].reading}
+        for header, other in siblings.items():
+            theirs = [plain(name) for name in header]
+            new = [name for name in unused if name not in theirs]
+            for name in (name for name in lacking if plain(name) in theirs):
+                swapped = len(new) == 1 and set(theirs) - set(map(plain, batch.header)) == {plain(name)}
+                if likely := [column for column in new if swapped or re.search(_LIKELY_NAMES[name], column)]:
+                    raise InputError(
+                        f"{path}: header: there is no column '{name}', as {other} has, but there is a new one, "
+                        f"'{unused[likely[0]]}'. Give this file a layout in [[input.sources]] "
+                        f"that sets columns.{name} to "
+                        'that column, or to "" if it has none.'
+                    )
+
+
+def unused_columns(path: str, header: Sequence[str], layout: ResponsesLayout, role: Role) -> list[str]:
+    used = {
+        place for binding in bind(path, header, layout, role) for places in binding.columns.values() for place in places
+    }
+    return [name for place, name in enumerate(header) if place not in used and name.strip()]
+
+
+def overlooked_columns(path: str, header: Sequence[str], layout: ResponsesLayout, role: Role) -> list[str]:
+    """Notes on unused columns that look like a field that the file lacks."""
+    binding, unused = bind(path, header, layout, role)[0], unused_columns(path, header, layout, role)
+    return [
+        f"there is no {name}, and the column '{likely}' is not used. "
+        f"If it holds that, name it in {role.section}.columns.{name}."
+        for name, pattern in _LIKELY_NAMES.items()
+        if name not in binding and name not in layout.columns
+        for likely in [column for column in unused if re.search(pattern, plain(column))][:1]
+    ]
+
+
+def _is_stale(entry: LoadedFile, keys: key_store.Keys) -> bool:
+    moved = entry.item_order is not None and entry.item_order != key_store.item_order(keys, entry.tests)
+    return entry.role == RESPONSES and (moved or not entry.fingerprint)

@@ -1,0 +1,1 @@
+"""Records of text, in any layout, as one standard row per student and test."""

@@ -1,0 +1,1 @@
+"""Spark itself: starting it, and reaching files through it."""

@@ -1,0 +1,1 @@
+"""Rooms, schools, districts and teachers against others like them."""

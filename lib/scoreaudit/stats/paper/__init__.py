@@ -1,0 +1,1 @@
+"""Jacob & Levitt's item model, measures and prevalence."""

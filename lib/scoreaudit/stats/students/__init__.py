@@ -1,0 +1,1 @@
+"""What one student's answers and times show."""

@@ -1,0 +1,96 @@
+"""Run every chosen detector on one test's real, shuffled and planted rooms, and count the alarms."""
+
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreaudit.detectors.base import Frames
+from scoreaudit.detectors.steps import fit_models, judge_test, reasons_for, score_bundle
+from scoreaudit.settings import Settings
+from scoreaudit.sheets.bundles import bundle_rows
+from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.stats.arrays import chunks
+from scoreaudit.stats.copying.number_wrong_groups import NumberWrongGroups
+from scoreaudit.studies.validation.alarms import alarms
+from scoreaudit.studies.validation.altered import PLANTED, planted, shuffled
+from scoreaudit.warehouse.schema import ROOM
+
+PLANTED_AT_ONCE = 0.05  # as a share of the real rooms, since flags depend on how common cheating is
+MOST_STUDENTS = 40_000  # a larger test is represented by some of its schools
+MOST_LEVELS = 6  # of a covariate
+COUNTED_BY = ["condition", "rule", "breakdown", "fifth"]
+
+
+def count_alarms(sheet: Sheet, settings: Settings, rooms_per_scenario: int) -> pd.DataFrame:
+    """Columns: COUNTED_BY, `n_rooms` and `n_alarms`."""
+    settings = settings.model_copy(update={"copying": settings.copying.model_copy(update={"keep": "notable"})})
+    rng = np.random.default_rng([settings.seed, zlib.crc32(str(sheet.test).encode())])
+    sheet = sheet.take((sheet.students.school.to_numpy() - 1) % math.ceil(len(sheet) / MOST_STUDENTS) == 0)
+    real, strangers = _Analysis(sheet, settings), _Analysis(shuffled(sheet, rng), settings)
+    outcomes = [
+        real.outcomes(rng).assign(condition="as_delivered"),
+        strangers.outcomes(rng).assign(condition="shuffled"),
+        *_planted_outcomes(real, rooms_per_scenario, rng),
+    ]
+    long = pd.concat(outcomes).melt(["condition", "rule", "alarm"], var_name="breakdown", value_name="fifth")
+    counts = long.groupby(COUNTED_BY).alarm.agg(n_rooms="size", n_alarms="sum").reset_index()
+    return counts.astype({"fifth": int, "n_alarms": int})
+
+
+class _Analysis:
+    """A sheet's models and scores, against which further rooms can be judged."""
+
+    def __init__(self, sheet: Sheet, settings: Settings) -> None:
+        self.sheet, self.settings = sheet, settings
+        self.models: dict[str, Any] = fit_models(sheet, settings)
+        self.scored = [score_bundle(sheet.take(rows), self.models, settings) for rows in bundle_rows(sheet)]
+
+    def judge(self, *further: Sheet) -> Frames:
+        frames = defaultdict(list)
+        # A planted sheet may fit in none of the real number-wrong groups, so it gets its own. No alarm rests on them.
+        models = {name: model for name, model in self.models.items() if not isinstance(model, NumberWrongGroups)}
+        for scored in [*self.scored, *(score_bundle(sheet, models, self.settings) for sheet in further)]:
+            for name, frame in scored.items():
+                frames[name].append(frame)
+        return judge_test(frames, reasons_for(self.models), self.settings)
+
+    def outcomes(self, rng: np.random.Generator) -> pd.DataFrame:
+        return _with_traits(alarms(self.judge()), self.sheet.rooms, self.fifths(rng))
+
+    def fifths(self, rng: np.random.Generator) -> pd.DataFrame:
+        """Each room's fifth of the test's rooms, from 1, by each trait. Ties fall at random."""
+        sheet, prior = self.sheet, self.sheet.own_subject("prior")
+        traits = {
+            "room size": sheet.room_sums(sheet.answered),
+            "achievement": sheet.room_means(prior if np.isfinite(prior).any() else sheet.students.score),
+        }
+        for covariate in self.settings.paper.covariates:
+            values = sheet.students[covariate]
+            for level in values.value_counts().index[:MOST_LEVELS]:
+                traits[f"{covariate}={level}"] = sheet.room_means((values == level).fillna(False))
+        ranks = pd.DataFrame(traits).sample(frac=1, random_state=rng).rank(method="first", pct=True).sort_index()
+        return np.ceil(ranks * 5).assign(all=0)
+
+
+def _planted_outcomes(real: _Analysis, per_scenario: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    findings = real.sheet.rooms.merge(real.judge()["classroom_findings"], on=ROOM)
+    usable = np.flatnonzero(
+        (findings.n_students >= real.settings.tampering.min_students) & (findings.status != "flagged")
+    )
+    if not len(usable) or not real.sheet.answers.n_items:
+        return
+    scenarios, fifths = PLANTED * per_scenario, real.fifths(rng)
+    rooms = rng.choice(usable, len(scenarios))
+    for batch in chunks(len(rooms), math.ceil(PLANTED_AT_ONCE * len(findings))):
+        copies = planted(real.sheet, rooms[batch], scenarios[batch], rng)
+        traits = fifths.iloc[rooms[batch]].reset_index(drop=True).assign(condition=scenarios[batch])
+        yield _with_traits(alarms(real.judge(copies)), copies.rooms, traits)
+
+
+def _with_traits(found: pd.DataFrame, rooms: pd.DataFrame, traits: pd.DataFrame) -> pd.DataFrame:
+    return found.merge(rooms.join(traits), on=ROOM).drop(columns=ROOM)

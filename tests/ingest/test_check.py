@@ -1,0 +1,53 @@
+"""`scoreaudit check` and `scoreaudit init`."""
+
+import re
+
+import pytest
+from tests.ingest.loading import load, write
+
+from scoreaudit.cli import main
+from scoreaudit.settings import load_settings
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ending:
+        main([str(argument) for argument in arguments])
+    return ending.value.code
+
+
+def test_check_shows_links_wrong_keys_and_the_refusal(spark, tmp_path, capsys):
+    state = simulate_state(State(seed=2, schools=10, years=2, grades=(3, 4), subjects=("math",)).honest())
+    keys = state.keys.set_index(["year", "grade"])
+    key = keys.key[2022, 3]
+    keys.loc[(2023, 3), "key"] = key
+    keys.loc[(2022, 3), "key"] = key[:6] + "AB"[key[6] == "A"] + key[7:]
+    keys.to_csv(tmp_path / "keys.csv")
+    state.responses.to_csv(tmp_path / "good.csv", index=False)
+    state.responses.head(2).assign(grade="UG").to_csv(tmp_path / "bad.csv", index=False)
+    assert command("check", "--responses", tmp_path, "--keys", tmp_path / "keys.csv") == 2
+    shown, refusal = capsys.readouterr()
+    ids = {test: set(rows.student_id) for test, rows in state.responses.groupby(["year", "grade"])}
+    linked = len(ids[2023, 4] & ids[2022, 3]) / len(ids[2023, 4])
+    assert re.search(f"2023 +4 +math +{len(ids[2023, 4])} .* {linked:.0%}\n", shown)
+    assert re.search(f"2022 grade 3 math, position 7: .* chose {key[6]}", shown)
+    assert re.search("2023 grade 3 math: .* about as by chance", shown) and "grade 4 math" not in shown
+    assert f"decoded  {state.responses.answers.iloc[0]}" in shown and state.responses.student_id.iloc[0] not in shown
+    assert "bad.csv: 2 of 2 rows" in refusal
+
+
+def test_init_drafts_settings_that_load_the_sample(spark, tmp_path):
+    header = "School Year;Grade;Content Area;Campus;SSID;Last Name;" + ";".join(f"Item {n}" for n in range(1, 6))
+    sample = write(tmp_path / "vendor.csv", "Export", header, "SY24;03;Math;01;S1234567;Smith;A;B;;D;A")
+    assert command("init", sample, "--out", out := tmp_path / "settings.toml") == 0
+    assert "S1234567" not in out.read_text() and "Smith" not in out.read_text()
+    keys = write(tmp_path / "keys.csv", "year,grade,subject,key", "2024,3,math,ABCDA")
+    assert load(spark, sample, keys, load_settings(out)).by_student("answers") == {"S1234567": "AB.DA"}
+    assert command("init", sample, "--out", out) == 2
+
+
+def test_init_without_a_header_copies_nothing_of_the_file(spark, tmp_path):
+    assert command("init", write(tmp_path / "a.dat", "S1234567 Smith ABCD"), "--out", out := tmp_path / "s.toml") == 0
+    assert "Smith" not in out.read_text() and "[input.positions]" in out.read_text()
+    assert load_settings(out) == load_settings()
