@@ -62,7 +62,7 @@ docs: $(READY) ## Rewrite docs/tables.md and docs/settings.md from the definitio
 	$(BIN)/python scripts/write_reference.py
 
 pins: $(READY) ## Compile requirements/ from pyproject.toml; ARGS=--upgrade takes newer versions
-	$(COMPILE) $(ARGS) --extra spark --group dev -o requirements/dev.txt
+	$(COMPILE) $(ARGS) --extra spark --extra connect --group dev -o requirements/dev.txt
 	$(COMPILE) $(ARGS) --constraint requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) $(ARGS) --constraint requirements/dev.txt --group bench -o requirements/bench.txt
-	$(COMPILE) $(ARGS) --constraint requirements/runtime.txt --group spark35 -o requirements/spark35.txt
+	$(COMPILE) $(ARGS) --constraint requirements/runtime.txt --extra spark35 --group test -o requirements/spark35.txt

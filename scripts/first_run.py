@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import scoreaudit
-from scoreaudit.spark.session import CLASS_ARCHIVE, FOR_SMALL_WORK, JAVA_OPTIONS
+from scoreaudit.spark.launcher import CLASS_ARCHIVE, FOR_SMALL_WORK, JAVA_OPTIONS
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
 

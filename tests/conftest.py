@@ -21,7 +21,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def spark():
-    from scoreaudit.spark.session import local_spark
+    from scoreaudit.spark.launcher import local_spark
 
     session = local_spark(small=True)
     yield session

@@ -16,7 +16,7 @@ _HOMES = {
     "WarehouseBusy": "errors",
     "Settings": "settings",
     "load_settings": "settings",
-    "local_spark": "spark.session",
+    "local_spark": "spark.launcher",
     "run": "pipeline",
     "withdraw": "pipeline",
     "erase": "pipeline",

@@ -12,6 +12,7 @@ if __name__ == "__main__":
     for name in (
         "scoreaudit.stages.findings",
         "scoreaudit.stages.summaries",
+        "scipy.optimize",
         "statsmodels.genmod.generalized_linear_model",
     ):
         import_module(name)

@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from delta import DeltaTable
+from scoreaudit.stages.publishing import CELLS, as_cells, publish
+from scoreaudit.warehouse.folder import Folder
 from tests.deliveries import table
 
 from scoreaudit.errors import InputError, WarehouseBusy
 from scoreaudit.spark.frames import among, spark_schema
 from scoreaudit.stages import publishing
-from scoreaudit.stages.publishing import CELLS, as_cells, publish
 from scoreaudit.warehouse import log
-from scoreaudit.warehouse.folder import Folder
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import STAGING, Warehouse
 from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS

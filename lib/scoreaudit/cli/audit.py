@@ -21,7 +21,7 @@ def seal(warehouse: WarehousePath, out: Annotated[str, typer.Option(help="A new 
 def verify(
     folder: Annotated[str, typer.Argument(metavar="SEAL", help="The folder that `scoreaudit seal` wrote.")],
     checksum: Annotated[str | None, typer.Option(help="The checksum that `scoreaudit seal` printed.")] = None,
-    scratch: Annotated[str | None, typer.Option(help="Where to recompute; needed on a cluster.")] = None,
+    scratch: Annotated[str | None, typer.Option(hidden=True)] = None,
     tolerance: Annotated[float, typer.Option(help="Relative difference allowed between numbers.")] = 1e-6,
 ) -> None:
     """Recompute a seal's results from its inputs. Exit status 1 means that something differs."""

@@ -78,11 +78,10 @@ def _write_json(values: Mapping[str, Any], place: str | None) -> None:
     if place == "-":
         print(text, end="")
     elif place and "://" in place:
+        from scoreaudit.spark.named_files import write_file
         from scoreaudit.spark.session import get_spark
-        from scoreaudit.warehouse.folder import Folder
 
-        folder, _, name = place.rpartition("/")
-        Folder(get_spark(), f"{folder}/").write(name, text.encode())
+        write_file(get_spark(), place, [text.encode()])
     elif place:
         Path(place).write_text(text, encoding="utf-8")
 

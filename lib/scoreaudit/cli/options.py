@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
-WarehousePath = Annotated[str, typer.Option("--warehouse", help="Folder or URI that holds the Delta tables.")]
+WarehousePath = Annotated[
+    str, typer.Option("--warehouse", help="Folder or URI that holds the Delta tables, or schema:NAME.")
+]
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="Settings, as a TOML file.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; repeatable.")]

@@ -9,7 +9,7 @@ import typer
 
 from scoreaudit.cli import app
 from scoreaudit.cli.options import WarehousePath
-from scoreaudit.cli.scopes import scope_of
+from scoreaudit.cli.scopes import steps_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +42,8 @@ def pair(
     from scoreaudit.studies.named_pair import examine_pair
     from scoreaudit.warehouse.opening import open_warehouse
 
-    scope = scope_of(open_warehouse(warehouse), year, grade, subject)
-    print("\n".join(explained(examine_pair(scope, (copier.strip(), source.strip())))))
+    steps = steps_of(open_warehouse(warehouse), year, grade, subject)
+    print("\n".join(explained(examine_pair(steps, (copier.strip(), source.strip())))))
 
 
 def explained(rows: "pd.DataFrame") -> Iterator[str]:

@@ -39,7 +39,8 @@ def report(
     from scoreaudit.report.folder import check_folder
     from scoreaudit.report.gathering import WarehouseSource
     from scoreaudit.report.public import write_public_report
-    from scoreaudit.spark.session import FEW_ROWS, get_spark, with_properties
+    from scoreaudit.spark.properties import with_properties
+    from scoreaudit.spark.session import get_spark
     from scoreaudit.warehouse.opening import open_warehouse
     from scoreaudit.warehouse.runs import finished_run
 
@@ -50,7 +51,7 @@ def report(
         )
     check_folder(out)
     store = open_warehouse(warehouse, get_spark(small=True))  # Spark's part is many small reads
-    with with_properties(store.spark, FEW_ROWS):
+    with with_properties(store.spark):
         finished_run(store)
         if public:
             print(f"Public report: {write_public_report(WarehouseSource(store), out)}")

@@ -31,8 +31,8 @@ def finished_warehouse(root: str) -> Iterator[tuple["Warehouse", str]]:
     from scoreaudit.warehouse.runs import finished_run
 
     store = open_warehouse(root)
-    with Lock(store):
-        yield store, finished_run(store)["run_id"]
+    with Lock(store) as lock:
+        yield lock.warehouse, finished_run(store)["run_id"]
 
 
 def show(title: str, rows: "pd.DataFrame") -> None:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work, once_per_sheet
+from scoreaudit.detectors.base import CannotFit, Detector, Frames, Model, Work, once_per_sheet
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds
 from scoreaudit.stats.paper.item_logit import ItemLogit, fit_item_logit
-from scoreaudit.stats.paper.measures import RoomMeasures, ScoreGroups, fit_score_groups, paper_ranks, room_measures
-from scoreaudit.warehouse.tables.classrooms import CLASSROOM_MEASURES
+from scoreaudit.stats.paper.measures import RoomMeasures, ScoreGroups, fit_score_groups, room_measures
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
 MOST_LEVELS = 20  # of one covariate; rarer levels join the commonest
 
@@ -123,7 +123,7 @@ def measure_rooms(work: Work) -> Frames:
     )
     if len(rows := _with_answers(work)) and sheet.answers.n_items:
         rooms = rooms.join(_answer_measures(work, rows))
-    return {CLASSROOM_MEASURES.name: rooms[rooms.n_students > 0]}
+    return {ROOM_STATISTICS.name: rooms[rooms.n_students > 0]}
 
 
 def _answer_measures(work: Work, rows: Ints) -> pd.DataFrame:
@@ -156,10 +156,4 @@ def _blocks(sheet: Sheet, rows: Ints, bounds: Ints, found: RoomMeasures) -> dict
     return {name: list(values) for name, values in zip(names, zip(*blocks, strict=True), strict=True)}
 
 
-def rank_rooms(evidence: Evidence) -> Frames:
-    rooms = evidence.frames[CLASSROOM_MEASURES.name]
-    ranked = rooms.assign(**paper_ranks(rooms.reindex(columns=CLASSROOM_MEASURES.names)))
-    return {CLASSROOM_MEASURES.name: ranked.astype({"paper_flag": "boolean"})}
-
-
-PAPER = Detector("paper", (CLASSROOM_MEASURES,), (SAMPLE,), measure_rooms, rank_rooms, optional_models=(ITEM_LOGIT,))
+PAPER = Detector("paper", (), (SAMPLE,), measure_rooms, optional_models=(ITEM_LOGIT,))  # stages/ranks.py ranks them

@@ -47,7 +47,7 @@ def score_bundle(sheet: Sheet, models: Mapping[str, Any], settings: Settings) ->
 
 def judge_test(scored: Mapping[str, Sequence[pd.DataFrame]], unfitted: Mapping[str, str], settings: Settings) -> Frames:
     """scored: by name, the frames of the bundles in their order. Returns the result tables, less the test's columns."""
-    frames = {name: _concat(parts) for name, parts in scored.items()}
+    frames = {name: joined(parts) for name, parts in scored.items()}
     evidence = Evidence(frames, skipped_detectors(unfitted, settings), settings)
     for detector in chosen_detectors(settings):
         if detector.name not in evidence.skipped:
@@ -72,7 +72,7 @@ def skipped_detectors(unfitted: Mapping[str, str], settings: Settings) -> dict[s
     return skipped
 
 
-def _concat(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 

@@ -1,7 +1,7 @@
 """Bring users' files into the warehouse, in two steps, so that bad input changes nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from scoreaudit.errors import InputError
@@ -13,7 +13,7 @@ from scoreaudit.ingest.reading import Reader, Reading, overlooked_columns
 from scoreaudit.ingest.sql import COMPILABLE_METHODS
 from scoreaudit.ingest.writing import write_plan
 from scoreaudit.settings import Settings
-from scoreaudit.spark.session import with_properties
+from scoreaudit.spark.properties import with_properties
 from scoreaudit.warehouse.schema import TEST
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
@@ -53,33 +53,17 @@ class Delivery:
         self.plan.caches.release()
 
 
-def prepare(
-    warehouse: Warehouse,
-    responses: Sequence[str],
-    keys: str | None,
-    settings: Settings,
-    on_work: Callable[[], None] | None = None,
-) -> Delivery:
-    """Read and check what is new or changed. Raises InputError, and writes nothing.
-
-    on_work: called as soon as it is known that there are responses to read.
-    """
-    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings, on_work)
+def prepare(warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings) -> Delivery:
+    """Read and check what is new or changed. Raises InputError, and writes nothing."""
+    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings)
 
 
 def prepare_after(
-    before: Ledger | None,
-    warehouse: Warehouse,
-    responses: Sequence[str],
-    keys: str | None,
-    settings: Settings,
-    on_work: Callable[[], None] | None = None,
+    before: Ledger | None, warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings
 ) -> Delivery:
     """With no ledger, the warehouse is not looked at."""
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
     reading = reader.read(responses, keys, warehouse.root)
-    if reading.rows and on_work:
-        on_work()
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:
@@ -129,7 +113,7 @@ def erase(warehouse: Warehouse, student_ids: Sequence[str], run_id: str) -> Inge
         .select(*TEST, "student_id")
         .union(warehouse.read(REJECTED_ROWS).select(*TEST, "student_id"))
     )
-    found = stored.where(erased.condition).groupBy(*TEST).count().collect()
+    found = stored.where(erased.condition()).groupBy(*TEST).count().collect()
     plan = Plan(before, Ledger(before.files), (), erased=erased)
     return _amend(warehouse, plan, run_id, [place_of(row) for row in found], sum(row["count"] for row in found))
 

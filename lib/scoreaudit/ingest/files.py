@@ -1,20 +1,22 @@
-"""Find and fingerprint input files. All goes through Hadoop's file systems, so a path may be any URI."""
+"""Find and fingerprint input files. All goes through Spark, so a path may be any URI that the cluster reaches."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import IllegalArgumentException
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
-from scoreaudit.warehouse.folder import without_globs
+from scoreaudit.spark.frames import side_by_side
+from scoreaudit.spark.paths import files_under, sha256_of, spelling, strict_reader, usable, whole_files, without_globs
 
 TABLE_PREFIX = "table:"
 FORMATS = {
@@ -24,6 +26,10 @@ FORMATS = {
 }
 _NOT_DATA = re.compile(r"(?i)[._~].*|readme.*|thumbs\.db|.*\.(md|toml|pdf|docx?|log|crc|md5|sha\d*)")
 _WRITTEN_BY_SPARK = re.compile(r"part-\d{5}-[0-9a-f]{8}-.*")
+MOST_BYTES_AT_ONCE = 2**26  # a task holds a file whole to take its SHA-256 or its head; a larger one is read by lines
+HEADS_AT_ONCE = 200
+_REMEDY = "Check the path, and that the file is whole."
+_DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 
 
 @dataclass(frozen=True)
@@ -32,129 +38,158 @@ class InputFile:
 
     path: str
     format: str
-    parts: tuple[str, ...]
+    parts: tuple[str, ...] = ()
     size: int = 0
     modified: int = 0
+    version: int = 0  # of a Delta table
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+@contextmanager
+def reading(paths: Sequence[str]) -> Iterator[None]:
+    """Turns Spark's report of a damaged file into ours, which quotes none of the content."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or not _DAMAGED.search(report := unquote(str(error))):
+            raise
+        path = next((path for path in paths if path in report), paths[0])
+        raise InputError(f"{path}: the file is damaged, cut short or of another format. Deliver it again.") from None
+
+
 class Files:
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
-        self._apache = spark._jvm.org.apache  # type: ignore[union-attr]
-        self._path = self._apache.hadoop.fs.Path
-        self._zip, self._consume = spark._jvm.java.util.zip, self._apache.commons.io.IOUtils.consume  # type: ignore[union-attr]
-        self._sha256 = self._apache.commons.codec.digest.DigestUtils.sha256Hex
-        self._configuration = spark._jsparkSession.sessionState().newHadoopConf()
+        self._sizes: dict[str, int] = {}
 
     def name(self, path: str) -> str:
         """The one spelling by which the warehouse knows a path."""
-        if path.startswith(TABLE_PREFIX):
-            return path
-        with self._at(path) as (system, place):
-            return self._spelling(system.makeQualified(place))
+        if not path:
+            raise InputError("A path is empty. Name a file, a folder or a glob.")
+        return path if path.startswith(TABLE_PREFIX) else spelling(self.spark, path)
 
-    def find(self, patterns: Iterable[str]) -> list[InputFile]:
-        """What these paths, folders, globs and `table:` names hold, each once."""
-        found = {file.path: file for pattern in patterns for file in self._find(str(pattern))}
-        return [found[path] for path in sorted(found)]
+    def find(self, patterns: Iterable[str], outside: str | None = None) -> list[InputFile]:
+        """What these paths, folders, globs and `table:` names hold, each once. outside: a folder to pass over."""
+        found = {file.path: file for pattern in patterns for file in self._find(str(pattern), outside)}
+        modified: dict[str, int] = {}
+        if parts := [part for file in found.values() for part in file.parts]:
+            with usable(parts[0], _REMEDY):
+                facts = whole_files(self.spark, parts).selectExpr("path", "length", "unix_millis(modificationTime)")
+                for path, size, time in facts.collect():
+                    self._sizes[self.name(path)], modified[self.name(path)] = size, time
+        return [
+            replace(
+                file,
+                size=sum(self._sizes.setdefault(part, 0) for part in file.parts),
+                modified=max((modified.get(part, 0) for part in file.parts), default=file.modified),
+            )
+            for _, file in sorted(found.items())
+        ]
 
     def exists(self, path: str) -> bool:
         if path.startswith(TABLE_PREFIX):
             return self.spark.catalog.tableExists(path.removeprefix(TABLE_PREFIX))
-        with self._at(path) as (system, place):
-            return system.exists(place)
+        return bool(files_under(self.spark, without_globs(path)))
 
-    def fingerprint(self, file: InputFile) -> str:
+    def fingerprints(self, found: Sequence[InputFile]) -> dict[str, str]:
+        parts = [part for file in found for part in file.parts]
+        large = [part for part in parts if self._sizes[part] > MOST_BYTES_AT_ONCE]
+        with reading(parts):
+            sums = sha256_of(self.spark, sorted(set(parts) - set(large)))
+            sums |= zip(large, side_by_side(partial(self._digest_of_lines, part) for part in large), strict=True)
+        return {file.path: self._fingerprint(file, sums) for file in found}
+
+    def heads(self, paths: Sequence[str], n_lines: int, n_bytes: int, is_wide: bool = False) -> Iterator[bytes]:
+        """The start of each file, decompressed if its name says so. is_wide: a character takes two bytes."""
+        head = f"binary(substring_index(string(substring(content, 1, {n_bytes})), '\\n', {n_lines}))"
+
+        def by_lines(path: str) -> bytes:
+            lines = strict_reader(self.spark).text(without_globs(path), lineSep="\n" if is_wide else None)
+            rows = lines.selectExpr(f"substring(binary(value), 1, {n_bytes})").limit(n_lines).collect()
+            return b"\n".join(row[0] for row in rows)
+
+        for start in range(0, len(paths), HEADS_AT_ONCE):
+            some = paths[start : start + HEADS_AT_ONCE]
+            plain = [path for path in some if _suffix(path) in FORMATS and self._sizes[path] <= MOST_BYTES_AT_ONCE]
+            others = [path for path in some if path not in plain]
+            with reading(some):
+                rows = whole_files(self.spark, plain).selectExpr("path", head).collect() if plain else []
+                found = {self.name(path): bytes(content) for path, content in rows}
+                found |= zip(others, side_by_side(partial(by_lines, path) for path in others), strict=True)
+            yield from (found.get(path, b"") for path in some)
+
+    def _fingerprint(self, file: InputFile, sums: Mapping[str, str]) -> str:
         if file.format == "table":
             rows = self.spark.table(file.path.removeprefix(TABLE_PREFIX))
             content = "sum(CAST(xxhash64(to_json(struct(*))) AS DECIMAL(38, 0)))"
             return digest([rows.columns, str(rows.selectExpr("count(*)", content).first())])
-        sums = [self._checksum(part) for part in file.parts]
+        own = [sums.get(part, hashlib.sha256().hexdigest()) for part in file.parts]
         if file.parts == (file.path,):
-            return sums[0]
+            return own[0]
         folders = [part.removeprefix(file.path).rpartition("/")[0] for part in file.parts]
-        return digest(sorted(zip(folders, sums, strict=True)))
+        return digest(sorted(zip(folders, own, strict=True)) or [file.version, file.modified])
 
-    def crc(self, file: InputFile) -> str:
-        """Shows that a file is as it was, at a tenth of the cost of its fingerprint. Empty for a table."""
-        crc = self._zip.CRC32C()
-        for part in file.parts:
-            with self._at(part) as (system, place), closing(system.open(place, 1 << 20)) as stream:
-                self._consume(self._zip.CheckedInputStream(stream, crc))
-        return digest([file.parts, file.size, file.modified, crc.getValue()]) if file.parts else ""
+    def _digest_of_lines(self, path: str) -> str:
+        hashes = strict_reader(self.spark).text(without_globs(path)).selectExpr("xxhash64(value) AS hash")
+        totals = hashes.selectExpr("count(*)", "bit_xor(hash)", "sum(shiftright(hash, 32))").collect()[0]
+        return digest([self._sizes[path], *totals])
 
-    def head(self, path: str, size: int) -> bytes:
-        """The first bytes, decompressed if the name says so."""
-        with self._at(path) as (system, place), closing(system.open(place)) as stream:
-            codec = self._codecs.getCodec(place)
-            return bytes((stream if codec is None else codec.createInputStream(stream)).readNBytes(size))
-
-    @cached_property
-    def _codecs(self) -> Any:
-        return self._apache.hadoop.io.compress.CompressionCodecFactory(self._configuration)
-
-    def _checksum(self, path: str) -> str:
-        with self._at(path) as (system, place), closing(system.open(place, 1 << 20)) as stream:
-            return self._sha256(stream)
-
-    def _find(self, pattern: str) -> list[InputFile]:
+    def _find(self, pattern: str, outside: str | None) -> list[InputFile]:
         if pattern.startswith(TABLE_PREFIX):
             if not re.fullmatch(r"[\w.]+", pattern.removeprefix(TABLE_PREFIX)) or not self.exists(pattern):
                 raise InputError(f"{pattern}: the catalog has no such table. Write table:DATABASE.NAME.")
-            return [InputFile(pattern, "table", (), modified=2**62)]  # a table has no date: it counts as current
-        with self._at(pattern) as (system, place):
-            if system.exists(place):
-                named = system.getFileStatus(place)
-                found = self._within(system, named) if named.isDirectory() else [self._file(named)]
-            else:
-                found = self._among(system, system.globStatus(place) or [])
+            return [InputFile(pattern, "table", modified=2**62)]  # a table has no date: it counts as current
+        with usable(pattern, _REMEDY):
+            name = self.name(pattern)
+            named = files_under(self.spark, without_globs(name))
+            paths = named or (files_under(self.spark, name) if name != without_globs(name) else [])
+            paths = [path for path in paths if not (outside and path.startswith(f"{outside}/"))]
+            found = [_one_file(name)] if named == [name] else self._among(paths, name.count("/"), bool(named))
+        if not found and name.rpartition("/")[2].startswith(("_", ".")):
+            raise InputError(f"{pattern}: Spark passes over files whose names start with _ or a dot. Rename it.")
         if not found:
             raise InputError(f"{pattern}: there is no such file, or no data file in it. Check the path.")
         return found
 
-    def _among(self, system: Any, entries: Iterable[Any]) -> list[InputFile]:
-        wanted = [entry for entry in entries if not _NOT_DATA.fullmatch(entry.getPath().getName())]
+    def _among(self, paths: Sequence[str], depth: int, is_named: bool = False) -> list[InputFile]:
+        """What the entries at this depth hold. paths: every file under them."""
+        entries = defaultdict(list)
+        for path in paths:
+            entries["/".join(path.split("/")[: depth + 1])].append(path)
         return [
-            file for one in wanted for file in (self._within(system, one) if one.isDirectory() else [self._file(one)])
+            file
+            for entry, own in entries.items()
+            if is_named or not _NOT_DATA.fullmatch(entry.rpartition("/")[2])
+            for file in ([_one_file(entry)] if own == [entry] else self._within(entry, own))
         ]
 
-    def _within(self, system: Any, folder: Any) -> list[InputFile]:
-        path = self._spelling(folder.getPath())
-        entries = {entry.getPath().getName(): entry for entry in system.listStatus(folder.getPath())}
-        if "_delta_log" in entries:
-            commits = system.globStatus(self._path(f"{without_globs(path)}/_delta_log/[0-9]*[0-9].json"))
-            last = max(map(self._file, commits), key=lambda commit: commit.path, default=None)
-            return [InputFile(path, "delta", (last.path,), modified=last.modified)] if last else []
-        found = self._among(system, entries.values())
-        names = [name for name in entries if not _NOT_DATA.fullmatch(name)]
+    def _within(self, folder: str, paths: Sequence[str]) -> list[InputFile]:
+        has_parquet = any(_suffix(path) == "parquet" for path in paths)
+        if has_parquet and "=" not in folder.rpartition("/")[2] and (table := self._delta_table(folder)):
+            return [table]
+        found = self._among(paths, folder.count("/") + 1)
+        names = {file.path.removeprefix(folder).split("/")[1] for file in found}
         in_parts = all(_WRITTEN_BY_SPARK.fullmatch(name) for name in names)
         partitioned = all("=" in name for name in names) and {file.format for file in found} == {"parquet"}
         if not found or not (in_parts or partitioned):
             return found
-        parts = tuple(sorted(part for file in found for part in file.parts))
-        size, modified = sum(file.size for file in found), max(file.modified for file in found)
-        return [InputFile(path, found[0].format, parts, size, modified)]
+        return [InputFile(folder, found[0].format, tuple(sorted(part for file in found for part in file.parts)))]
 
-    def _file(self, entry: Any) -> InputFile:
-        path = self._spelling(entry.getPath())
-        suffix = path.lower().rpartition(".")[2]
-        return InputFile(path, FORMATS.get(suffix, "delimited"), (path,), entry.getLen(), entry.getModificationTime())
-
-    def _spelling(self, place: Any) -> str:
-        local_by_default = self._configuration.get("fs.defaultFS", "file:").startswith("file:")
-        return place.toString().removeprefix("file:") if local_by_default else place.toString()
-
-    @contextmanager
-    def _at(self, path: str) -> Iterator[tuple[Any, Any]]:
-        if not path:
-            raise InputError("A path is empty. Name a file, a folder or a glob.")
+    def _delta_table(self, folder: str) -> InputFile | None:
         try:
-            place = self._path(path)
-            yield place.getFileSystem(self._configuration), place
-        except (Py4JJavaError, IllegalArgumentException) as error:
-            cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-            raise InputError(f"{path}: cannot be read: {cause}. Check the path, and that the file is whole.") from None
+            history = self.spark.sql(f"DESCRIBE HISTORY delta.`{folder.replace('`', '``')}` LIMIT 1")
+            version, modified = history.selectExpr("version", "unix_millis(timestamp)").collect()[0]
+        except AnalysisException:
+            return None
+        return InputFile(folder, "delta", modified=modified, version=version)
+
+
+def _suffix(path: str) -> str:
+    return path.lower().rpartition(".")[2]
+
+
+def _one_file(path: str) -> InputFile:
+    return InputFile(path, FORMATS.get(_suffix(path), "delimited"), (path,))

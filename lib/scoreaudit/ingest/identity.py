@@ -31,15 +31,11 @@ class Erased:
     def with_students(self, student_ids: Collection[str]) -> "Erased":
         return Erased(self.salt, self.digests | {self._digest(student.strip()) for student in student_ids})
 
-    def __contains__(self, student_id: str | None) -> bool:
-        return student_id is not None and self._digest(student_id) in self.digests
-
     def _digest(self, student_id: str) -> str:
         return hashlib.sha256((self.salt + student_id).encode()).hexdigest()
 
-    @property
-    def condition(self) -> str:
-        return f"coalesce({is_in(f'sha2(concat({literal(self.salt)}, student_id), 256)', sorted(self.digests))}, false)"
+    def condition(self, column: str = "student_id") -> str:
+        return f"coalesce({is_in(f'sha2(concat({literal(self.salt)}, {column}), 256)', sorted(self.digests))}, false)"
 
 
 def without_erased(rows: DataFrame, erased: Erased) -> DataFrame:
@@ -49,7 +45,7 @@ def without_erased(rows: DataFrame, erased: Erased) -> DataFrame:
     kept = (*TEST, "file", "line", "n_rows", "was_used")
     emptied = {name: f"IF(erased, NULL, {name})" for name in rows.columns if name not in kept}
     emptied["reason"] = f"IF(erased, {literal(reasons.ERASED)}, reason)"
-    return with_columns(with_columns(rows, {"erased": erased.condition}), emptied).drop("erased")
+    return with_columns(with_columns(rows, {"erased": erased.condition()}), emptied).drop("erased")
 
 
 def with_hashes(rows: DataFrame) -> DataFrame:

@@ -32,7 +32,6 @@ class LoadedFile:
     role: str
     fingerprint: str = ""
     modified: int = 0
-    crc: str | None = None
     reading: str = ""
     item_order: str | None = None
     retests: str = "first"

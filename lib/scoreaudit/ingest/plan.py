@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -15,7 +14,8 @@ from scoreaudit.ingest.keys.marking import apply_keys, as_read
 from scoreaudit.ingest.ledger import Ledger, LoadedFile, Place, place_of
 from scoreaudit.ingest.reading import Reading
 from scoreaudit.ingest.sql import with_columns
-from scoreaudit.spark.frames import among
+from scoreaudit.spark.frames import stacked
+from scoreaudit.warehouse.schema import among
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, REJECTED_ROWS, RESPONSES
 
@@ -32,7 +32,6 @@ class Plan:
     fresh: Collection[str]  # the files that were read
     scope: set[Place] = field(default_factory=set)  # the tests whose rows are rewritten
     rows: DataFrame | None = None  # all the rows of those tests, with `reason` where they are set aside
-    other_rejected: DataFrame | None = None  # the stored `rejected_rows` of all other tests
     groups: Sequence[Row] = ()
     erased: Erased | None = None  # if it has changed
     caches: judging.Caches = field(default_factory=judging.Caches)
@@ -75,20 +74,18 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     parts, groups = [], []
     if reading.rows:
         empty = set(OFTEN_ABSENT) - reading.fields
-        parts.append(judged(reduce(DataFrame.unionByName, reading.rows), reading.may_mark_right, empty))
+        parts.append(judged(stacked(reading.rows), reading.may_mark_right, empty))
         groups += judging.count(parts[0])
         plan.scope |= {place_of(group) for group in groups}
     held = [
         entry for entry in after.oldest_first(ledger.RESPONSES) if entry.places & plan.scope and entry.file not in fresh
     ]
-    rejected = warehouse.read(REJECTED_ROWS) if _has_rejected(before) else None
-    if rejected is not None:
-        plan.other_rejected = rejected.where(f"NOT {within(plan.scope)}")
+    rejected = warehouse.read(REJECTED_ROWS, pinned=True) if _has_rejected(before) else None
     if held:
         parts.append(judged(_stored_rows(warehouse, rejected, plan.scope, held, bool(before.unfinished)), True))
         groups += judging.count(parts[-1])
     if parts:
-        plan.rows = reduce(DataFrame.unionByName, parts)
+        plan.rows = stacked(parts)
         files = after.oldest_first(ledger.RESPONSES)
         settled = judging.settle(
             plan.rows, {entry.file: age for age, entry in enumerate(files)}, files[0].retests, plan.caches
@@ -111,7 +108,7 @@ def _stored_rows(
     unfinished: bool,
 ) -> DataFrame:
     in_files = F.col("file").isin([entry.file for entry in held])
-    used = warehouse.read(RESPONSES, [test for test in scope if test]).where(in_files)
+    used = warehouse.read(RESPONSES, [test for test in scope if test], pinned=True).where(in_files)
     rows = used.selectExpr("*", "string(NULL) AS reason", "string(NULL) AS detail", "true AS was_used")
     if rejected is not None:
         rejected = rejected.where(within(scope)).where(in_files)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -47,11 +46,10 @@ class Reading:
 class Reader:
     def __init__(self, files: Files, settings: Settings, before: Ledger) -> None:
         self.files, self.settings, self.before = files, settings.input, before
-        self._crcs: dict[str, str] = {}
         self.covariates = [name for name in settings.paper.covariates if name not in tables.RESPONSES.names]
         sides = ((side_files.ROSTER, self.settings.roster), (side_files.TIMINGS, self.settings.timings))
         self.sides = [(role, layout, files.find(layout.files)) for role, layout in sides if layout]
-        self.side_fingerprints = self._fingerprints([file for _, _, found in self.sides for file in found])
+        self.side_fingerprints = files.fingerprints([file for _, _, found in self.sides for file in found])
         self.marks = repr(KeyMarks.of(self.settings))
         self.entries = {
             path: replace(entry, retests=self.settings.retests, newer=self.settings.newer)
@@ -61,11 +59,11 @@ class Reader:
     def read(self, responses: Sequence[str], keys: str | None, warehouse: str) -> Reading:
         key_files = self.files.find([keys] if keys else [])
         others = {file.path for file in key_files} | set(self.side_fingerprints)
-        own_tables = (f"{self.files.name(warehouse)}/",) if warehouse else ()  # it may lie in a folder that is named
+        # The warehouse may lie in a folder that is named.
         named = [
             file
-            for file in self.files.find(responses)
-            if file.path not in others and not file.path.startswith(own_tables)
+            for file in self.files.find(responses, warehouse and self.files.name(warehouse))
+            if file.path not in others
         ]
         if not named and (responses or not self.entries):
             raise InputError("--responses: no file of responses is named, apart from keys and the warehouse. Name one.")
@@ -73,7 +71,7 @@ class Reader:
         known = Ledger(dict(self.entries)).keys
         stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}
         found = named + self._again(stale - {file.path for file in named} - others)
-        fingerprints = self._fingerprints(found)
+        fingerprints = self.files.fingerprints(found)
         changed = [file for file in found if self._enter(file, RESPONSES, fingerprints[file.path], file.path in stale)]
         reading = Reading(
             self.before, [file.path for file in (*found, *key_files)], fresh_keys | {file.path for file in changed}
@@ -93,19 +91,6 @@ class Reader:
             ):
                 layout, section = source, f"input.sources[{number + 1}]"
         return layout, role_of(layout, section, self.settings.roster is not None, self.covariates)
-
-    def _fingerprints(self, found: Sequence[InputFile]) -> dict[str, str]:
-        with ThreadPoolExecutor(4) as pool:
-            return dict(zip((file.path for file in found), pool.map(self._fingerprint, found), strict=True))
-
-    def _fingerprint(self, file: InputFile) -> str:
-        crc = self._crcs[file.path] = self.files.crc(file)
-        known = self.before.files.get(file.path)
-        return (
-            known.fingerprint
-            if known and known.fingerprint and crc and crc == known.crc
-            else self.files.fingerprint(file)
-        )
 
     def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool = False) -> bool:
         """Record the file, and say whether it has to be read."""
@@ -135,7 +120,6 @@ class Reader:
         self.entries[file.path] = replace(
             old if unchanged else new,
             modified=file.modified,
-            crc=self._crcs[file.path],
             retests=self.settings.retests,
             newer=self.settings.newer,
         )
@@ -156,7 +140,7 @@ class Reader:
         return self.files.find(paths)
 
     def _read_keys(self, found: Sequence[InputFile]) -> set[str]:
-        fingerprints = self._fingerprints(found)
+        fingerprints = self.files.fingerprints(found)
         changed = [file for file in found if self._enter(file, KEYS, fingerprints[file.path])]
         for path, (keys, n_rows) in read_key_files(self.files, changed, self.settings).items():
             self.entries[path] = replace(

@@ -29,7 +29,8 @@ MARK = "unknown mark in answers"
 FIRST_ANSWERS = "first_answers do not fit the key"
 SECONDS = "seconds of wrong length"
 
-GAVE_WAY = (SENT_TWICE, SUPERSEDED, RETEST, VOIDED)
+USED_ELSEWHERE = (SENT_TWICE, SUPERSEDED, RETEST)  # the student has another row
+GAVE_WAY = (*USED_ELSEWHERE, VOIDED)
 
 # These depend on the keys or on other rows, so a stored row is judged again whenever those change.
 REVOCABLE = (SENT_TWICE, SUPERSEDED, RETEST, NO_KEY, LENGTH, MARK, FIRST_ANSWERS, SECONDS)

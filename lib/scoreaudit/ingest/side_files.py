@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -16,6 +15,7 @@ from scoreaudit.ingest.rows.fields import read_fields
 from scoreaudit.ingest.rows.shapes import in_key_order, with_seconds
 from scoreaudit.ingest.sql import cached, literal, with_columns
 from scoreaudit.settings.inputs import SideFile
+from scoreaudit.spark.frames import stacked
 from scoreaudit.warehouse.schema import TEST
 
 SECOND_ROW = "another row for the student is used"
@@ -49,7 +49,7 @@ def read_side(files: Files, found: Sequence[InputFile], layout: SideFile, role: 
             f"{found[0].path}: header: there is no column for a classroom, teacher or school. "
             f"Name one in {role.section}.columns."
         )
-    return Side(role, [file.path for file in found], batches[0], cached(reduce(DataFrame.unionByName, parts)))
+    return Side(role, [file.path for file in found], batches[0], cached(stacked(parts)))
 
 
 def chosen(side: Side, matched_on: Sequence[str] | None = None) -> DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from pyspark.sql import DataFrame
 
-from scoreaudit.spark.session import with_properties
+from scoreaudit.spark.properties import with_properties
 
 NO_TEXT = "CAST(NULL AS STRING)"
 # Where a stage is still too long to compile (see `new_stage`), as with a column per item, Spark then splits it itself.

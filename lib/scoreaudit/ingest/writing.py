@@ -4,15 +4,18 @@
 and `rejected_rows` is added to one before it leaves the other.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 
 from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import ledger
 from scoreaudit.ingest.keys import item_rows
 from scoreaudit.ingest.ledger import Ledger
-from scoreaudit.ingest.plan import Plan
+from scoreaudit.ingest.plan import Plan, read_erased, within
+from scoreaudit.spark.frames import side_by_side
+from scoreaudit.warehouse.schema import among
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import (
     ERASED_STUDENTS,
@@ -30,18 +33,21 @@ def write_plan(warehouse: Warehouse, plan: Plan, run_id: str) -> None:
     new_rows = before is None or bool(plan.scope)
     if before is not None and (new_items or new_rows):
         warehouse.store(LOADED_FILES, _under_way(plan).to_rows(), run_id)
+    writes: list[Callable[[], None]] = []
     if plan.erased:
-        digests = [{"salt": plan.erased.salt, "digest": digest} for digest in sorted(plan.erased.digests)]
-        warehouse.store(ERASED_STUDENTS, digests, run_id)
-    if new_items:
-        warehouse.store(ITEMS, item_rows(after.keys), run_id)
+        new = plan.erased.digests - read_erased(warehouse).digests
+        digests = [{"salt": plan.erased.salt, "digest": digest} for digest in sorted(new)]
+        warehouse.append(ERASED_STUDENTS, warehouse.frame(ERASED_STUDENTS, digests), run_id)
     if before is None:  # nothing stored can be lost
-        _write_rejected(warehouse, plan, "reason IS NOT NULL", run_id)
-        warehouse.replace(RESPONSES, _used(warehouse, plan), run_id)
+        writes.append(partial(warehouse.replace, RESPONSES, _used(warehouse, plan), run_id))
+        writes.append(partial(_write_rejected, warehouse, plan, "reason IS NOT NULL", run_id))
     elif new_rows:
-        _move_rows(warehouse, plan, before, run_id)
+        writes.append(partial(_move_rows, warehouse, plan, before, run_id))
+    if new_items:
+        writes.append(partial(warehouse.store, ITEMS, item_rows(after.keys), run_id))
     if new_rows:
-        warehouse.store(LOADED_TESTS, after.loaded_tests(), run_id)
+        writes.append(partial(warehouse.store, LOADED_TESTS, after.loaded_tests(), run_id))
+    side_by_side(writes)
     if before != after or new_rows:
         warehouse.store(LOADED_FILES, after.to_rows(), run_id)
 
@@ -61,23 +67,18 @@ def _move_rows(warehouse: Warehouse, plan: Plan, before: Ledger, run_id: str) ->
     if before.unfinished or any(tally.reason and tally.test in plan.scope for tally in tallies):
         _write_rejected(warehouse, plan, "reason IS NOT NULL OR NOT was_used", run_id)
     if tests := sorted(test for test in plan.scope if test):
-        warehouse.replace(RESPONSES, _used(warehouse, plan), run_id, tests)
+        warehouse.replace(RESPONSES, _used(warehouse, plan), run_id, among(tests))
     if returning:
         _write_rejected(warehouse, plan, "reason IS NOT NULL", run_id)
 
 
 def _used(warehouse: Warehouse, plan: Plan) -> DataFrame:
-    return (
-        warehouse.empty(RESPONSES) if plan.rows is None else plan.rows.where("reason IS NULL").select(RESPONSES.names)
-    )
+    return warehouse.frame(RESPONSES, []) if plan.rows is None else plan.rows.where("reason IS NULL")
 
 
 def _write_rejected(warehouse: Warehouse, plan: Plan, condition: str, run_id: str) -> None:
-    parts = [] if plan.other_rejected is None else [plan.other_rejected]
+    where = None if plan.before is None else within(plan.scope)
     if plan.rows is not None and any(group.reason or group.was_used is False for group in plan.groups):
-        parts.append(plan.rows.where(condition))
-    if parts:
-        rows = reduce(DataFrame.union, (part.select(REJECTED_ROWS.names) for part in parts))
-        warehouse.replace(REJECTED_ROWS, rows, run_id)
+        warehouse.replace(REJECTED_ROWS, plan.rows.where(condition), run_id, where)
     else:
-        warehouse.store(REJECTED_ROWS, [])
+        warehouse.clear(REJECTED_ROWS, where)

@@ -1,7 +1,6 @@
 """Runs: change what the warehouse holds, then bring every result up to date."""
 
 from collections.abc import Sequence
-from functools import partial
 from os import PathLike
 
 from pyspark.sql import SparkSession
@@ -12,7 +11,6 @@ from scoreaudit.pipeline.analysis import STAGES, analyse
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
 from scoreaudit.pipeline.record import running
 from scoreaudit.pipeline.summary import Summary
-from scoreaudit.pipeline.warming import warm_up
 from scoreaudit.settings import Settings
 from scoreaudit.spark.session import get_spark
 from scoreaudit.spark.workload import is_small_night
@@ -35,9 +33,7 @@ def run(
     spark = spark or get_spark(is_small_night(files, keys, str(warehouse)))
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
-            delivery = ingest.prepare(
-                this.warehouse, files, keys, this.settings, None if ingest_only else partial(warm_up, this.warehouse)
-            )
+            delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
             this.note_inputs(delivery.summary)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:

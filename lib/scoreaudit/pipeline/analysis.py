@@ -2,34 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from scoreaudit.ingest.ledger import RESPONSES
 from scoreaudit.ingest.plan import read_erased
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
 from scoreaudit.pipeline.summary import Summary, count_changes, count_findings
-from scoreaudit.stages.finding_changes import changes
-from scoreaudit.stages.findings import write_findings
-from scoreaudit.stages.histories import write_histories
-from scoreaudit.stages.models import write_models
-from scoreaudit.stages.pooling import write_pooled
-from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.scores import write_scores
-from scoreaudit.stages.sheets import write_sheets
-from scoreaudit.stages.unread_rooms import write_unread_rooms
+from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.runs import last_run
 from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
-from scoreaudit.warehouse.tables.runs import ANALYSED_TESTS, FINDING_CHANGES
-from scoreaudit.warehouse.upkeep import vacuum_all
+from scoreaudit.warehouse.tables.runs import ANALYSED_TESTS, FINDING_CHANGES, FINDING_HISTORY
+from scoreaudit.warehouse.upkeep import stored_tables, vacuum
 
-PER_TEST_STAGES = {
-    "sheets": write_sheets,
-    "histories": write_histories,
-    "models": write_models,
-    "scores": write_scores,
-    "findings": write_findings,
-}
+if TYPE_CHECKING:
+    from scoreaudit.pipeline.steps import Steps
+
+PER_TEST_STAGES = ("sheets", "histories", "models", "scores", "findings")
 STAGES = ("ingest", *PER_TEST_STAGES, "summaries")
 
 
@@ -48,19 +37,20 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
     ):
         return _finish_unchanged(run, Summary.from_dict(json.loads(previous["summary"])))
 
+    from scoreaudit.pipeline.steps import Steps  # slow to import, and an idle night does not need the detectors
+    from scoreaudit.stages.scope import Scope
+
     backlog = Backlog(wanted, by_test(warehouse.records(ANALYSED_TESTS)))
     if backlog.stored and (marked := backlog.under_way()) != list(backlog.stored.values()):
         warehouse.store(ANALYSED_TESTS, marked)
-    sizes = {test: row["n_students"] for test, row in wanted.items()}
-    scope = Scope(warehouse, run.settings, run.id, sizes, backlog.scope())
-    run.summary.tests_analysed = len(scope.sizes)
+    scope = Scope(run.settings, {test: row["n_students"] for test, row in wanted.items()}, backlog.scope())
+    steps, run.summary.tests_analysed = Steps(warehouse, scope, run.id), len(scope.sizes)
     for name in stages:
-        own = replace(scope, tests=backlog.scope("sheet_fingerprint")) if name == "sheets" else scope
-        with run.stage(name, "" if name == "summaries" else f"{len(own.sizes):,} of {len(wanted):,} tests"):
+        with run.stage(name, "" if name == "summaries" else f"{len(scope.sizes):,} of {len(wanted):,} tests"):
             if name == "summaries":
-                _summarise(run, backlog)
-            elif own.tests != []:
-                PER_TEST_STAGES[name](own)
+                _summarise(run, steps, backlog)
+            elif scope.tests != []:
+                getattr(steps, name)()
     run.save("finished" if STAGES[-1] in stages else "waiting")
     return run.summary
 
@@ -73,28 +63,30 @@ def _finish_unchanged(run: Run, before: Summary) -> Summary:
     return run.summary
 
 
-def _summarise(run: Run, backlog: Backlog) -> None:
+def _summarise(run: Run, steps: "Steps", backlog: Backlog) -> None:
     """The tables that span tests."""
-    from scoreaudit.stages.summaries import summaries  # slow to import, and an idle night does not need it
+    warehouse, previous, stale = run.warehouse, run.previous, set(backlog.stale())
+    was_whole = not previous or previous["status"] == "finished"
+    last_finished = ((previous if was_whole else last_run(warehouse, finished=True)) or {"number": 0})["number"]
+    if not was_whole:  # what a killed run listed does not count
+        warehouse.clear(FINDING_HISTORY, f"run_number > {last_finished}")
+    if run.row["erasure_pending"]:
+        erased = read_erased(warehouse)
+        warehouse.clear(FINDING_HISTORY, f"{erased.condition()} OR {erased.condition('other_student_id')}")
+    if run.row["rows_set_aside"] or not was_whole or (previous and previous["rows_set_aside"]):
+        steps.unread_rooms()
+    steps.summaries(run.row["number"])
+    tests = {test: row if test in stale else backlog.stored[test] | row for test, row in backlog.wanted.items()}
 
-    warehouse, stale = run.warehouse, set(backlog.stale())
-    tests = {
-        test: row | {"run_id": run.id} if test in stale else backlog.stored[test] | row
-        for test, row in backlog.wanted.items()
-    }
-    finished = (
-        run.previous if not run.previous or run.previous["status"] == "finished" else last_run(warehouse, finished=True)
-    )
-    erased = read_erased(warehouse) if run.row["erasure_pending"] else None
+    def list_changes() -> None:
+        run.summary.changes = count_changes(warehouse)
+        if run.summary.changes or not warehouse.exists(FINDING_HISTORY):
+            warehouse.append(FINDING_HISTORY, warehouse.read(FINDING_CHANGES))
 
-    had_none = not run.previous or (run.previous["status"] == "finished" and not run.previous["rows_set_aside"])
-    if run.row["rows_set_aside"] or not had_none:
-        write_unread_rooms(warehouse, run.id)
-    flag_changes = changes(run.id, run.row["number"], finished["number"] if finished else 0, erased)
-    write_pooled(warehouse, [*summaries(run.settings), flag_changes], run.id)
-    warehouse.store(ANALYSED_TESTS, list(tests.values()))
-    run.summary.changes = count_changes(warehouse)
-    run.summary.findings = count_findings(warehouse, tests, run.settings.detectors)
-    if erased:
-        vacuum_all(warehouse, keep_old_versions=False)
+    def count() -> None:
+        run.summary.findings = count_findings(warehouse, tests, run.settings.detectors)
+
+    side_by_side([list_changes, count, lambda: warehouse.store(ANALYSED_TESTS, list(tests.values()), run.id)])
+    if run.row["erasure_pending"]:
+        vacuum(warehouse, stored_tables(warehouse), keep_old_versions=False)
         run.row["erasure_pending"] = False

@@ -19,7 +19,7 @@ Rows = Mapping[TestId, dict[str, Any]]  # of `analysed_tests`
 PROVISIONAL_BELOW = 0.7  # of the usual number of students
 USUAL_OVER_YEARS = 3
 _OF_SUMMARIES = {"research", "groups"}  # settings on which no test's own results depend
-_DECIDE_RESULTS = ("detectors", "research", "sheets", "stages", "stats", "warehouse")
+_DECIDE_RESULTS = ("detectors", "sheets", "stages", "stats", "warehouse")
 
 
 def source_files(folder: Traversable | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
@@ -56,7 +56,6 @@ def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
             "n_students": row["n_students"],
             "usual_students": usual,
             "provisional": row["n_students"] < PROVISIONAL_BELOW * (usual or 0),
-            "sheet_fingerprint": digest([how, row["fingerprint"]]),
             "fingerprint": digest([how, row["fingerprint"], neighbours]),
         }
     return wanted
@@ -78,21 +77,17 @@ class Backlog:
     wanted: Rows
     stored: Rows
 
-    def stale(self, column: str = "fingerprint") -> list[TestId]:
+    def stale(self) -> list[TestId]:
         """The tests to redo, and those to clear away."""
-        gone = self.stored.keys() - self.wanted.keys()
-        changed = {test for test, row in self.wanted.items() if self.stored.get(test, {}).get(column) != row[column]}
-        return sorted(gone | changed)
+        was = {test: row["fingerprint"] for test, row in self.stored.items()}
+        changed = {test for test, row in self.wanted.items() if was.get(test) != row["fingerprint"]}
+        return sorted(changed | (was.keys() - self.wanted.keys()))
 
-    def scope(self, column: str = "fingerprint") -> list[TestId] | None:
-        """None where nothing stored is kept, so that tables are replaced whole, in their current columns."""
-        stale = self.stale(column)
-        return stale if self.wanted.keys() - stale else None
+    def scope(self) -> list[TestId] | None:
+        """None where nothing stored is kept, so that tables are replaced whole."""
+        return self.stale() if self.wanted.keys() - self.stale() else None
 
     def under_way(self) -> list[dict[str, Any]]:
         """Rows that keep the stale tests stale after a kill, even if their files go back to what they were."""
-        rows = {test: dict(row) for test, row in {**self.wanted, **self.stored}.items()}
-        for column in ("sheet_fingerprint", "fingerprint"):
-            for test in self.stale(column):
-                rows[test] |= {column: None}
-        return list(rows.values())
+        stale, rows = set(self.stale()), {**self.wanted, **self.stored}
+        return [row | {"fingerprint": None} if test in stale else row for test, row in rows.items()]

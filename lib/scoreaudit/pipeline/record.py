@@ -7,23 +7,23 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 
 from pyspark.sql import SparkSession
 
 from scoreaudit import __version__
-from scoreaudit.errors import WarehouseBusy
 from scoreaudit.ingest.delivery import IngestSummary
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
 from scoreaudit.settings import Settings
-from scoreaudit.spark.session import FEW_ROWS, MANY_ROWS, with_properties
+from scoreaudit.spark.properties import with_properties
 from scoreaudit.warehouse.lock import Lock
-from scoreaudit.warehouse.opening import is_warehouse, mark_as_warehouse, refuse_occupied
-from scoreaudit.warehouse.runs import Record, last_run, save_run, settings_of
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.migration import is_outdated, migrate
+from scoreaudit.warehouse.opening import refuse_occupied
+from scoreaudit.warehouse.runs import FORMAT, last_run, save_run, settings_of
+from scoreaudit.warehouse.store import Record, Warehouse
 
 log = logging.getLogger("scoreaudit")
 
@@ -31,17 +31,12 @@ log = logging.getLogger("scoreaudit")
 class Run:
     """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night is cheap."""
 
-    def __init__(
-        self, spark: SparkSession, root: str, command: str, settings: Settings | None, exits: ExitStack
-    ) -> None:
-        self._exits, self._starting = exits, threading.Lock()
-        self._unguarded = Warehouse(spark, root)
-        self.warehouse = Warehouse(spark, root, self._before_write)
-        self.has_written = False
-        self._lock = exits.enter_context(Lock(self._unguarded)) if is_warehouse(self._unguarded) else None
-        if self._lock is None:
-            refuse_occupied(self._unguarded)
-        self.previous = last_run(self._unguarded) if self._lock else None
+    def __init__(self, lock: Lock, command: str, settings: Settings | None) -> None:
+        self._lock, self._starting, self.has_written = lock, threading.Lock(), False
+        self.warehouse = Warehouse(lock.warehouse.spark, lock.warehouse.root, self._ticket)
+        self.previous = self._latest = last_run(self.warehouse)
+        if self.previous is None and lock.row["holder"] is None:
+            refuse_occupied(self.warehouse)
         self.settings = settings or settings_of(self.previous)
         now = datetime.now(UTC)
         self.summary = Summary(f"{now:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}", self.warehouse.root)
@@ -51,7 +46,8 @@ class Run:
             "started_at": now,
             "version": __version__,
             "code_fingerprint": code_fingerprint(),
-            "spark_version": spark.version,
+            "spark_version": self.warehouse.spark.version,
+            "format": FORMAT,
             "settings": self.settings.model_dump_json(),
             "erasure_pending": command == "erase" or bool(self.previous and self.previous["erasure_pending"]),
         }
@@ -71,8 +67,7 @@ class Run:
     def stage(self, name: str, detail: str = "") -> Iterator[None]:
         started = time.monotonic()
         log.info("%s: started%s", name, detail and f", {detail}", extra={"under_way": f"{name} {detail}"})
-        with with_properties(self.warehouse.spark, MANY_ROWS if name == "ingest" else {}):
-            yield
+        yield
         self.summary.seconds[name] = round(time.monotonic() - started, 1)
         self.row["last_stage"] = name
         log.info("%s: done in %.1f s", name, self.summary.seconds[name])
@@ -91,8 +86,8 @@ class Run:
         }
 
     def save(self, status: str) -> None:
-        self._hold()
-        mark_as_warehouse(self._unguarded)
+        if is_outdated(self._latest):
+            migrate(self._lock.warehouse)
         self.summary.status = status
         self.row |= {
             "run_id": self.id,
@@ -101,28 +96,22 @@ class Run:
             "tests_analysed": self.summary.tests_analysed,
             "summary": json.dumps(asdict(self.summary)),
         }
-        save_run(self._unguarded, self.row)
+        save_run(self._lock.warehouse, self.row, self._latest)
+        self._latest = self.row
 
-    def _before_write(self) -> None:
+    def _ticket(self) -> int:
         with self._starting:
             if not self.has_written:
                 self.save("running")
                 self.has_written = True
-        self._hold()
-
-    def _hold(self) -> None:
-        if self._lock is None:
-            self._lock = self._exits.enter_context(Lock(self._unguarded))
-            if is_warehouse(self._unguarded):
-                raise WarehouseBusy(f"{self.warehouse.root}: another run has just made this warehouse. Try again.")
-        self._lock.check()
+        return self._lock.ticket()
 
 
 @contextmanager
 def running(spark: SparkSession, root: str, command: str, settings: Settings | None = None) -> Iterator[Run]:
     """settings: by default, those of the run before."""
-    with with_properties(spark, FEW_ROWS), ExitStack() as exits:
-        run = Run(spark, root, command, settings, exits)
+    with with_properties(spark), Lock(Warehouse(spark, root)) as lock:
+        run = Run(lock, command, settings)
         try:
             yield run
         except Exception as error:

@@ -1,10 +1,9 @@
 """A seal: a copy of a warehouse as one run left it, with the code and checksums, from which results are recomputed."""
 
+import hashlib
 import io
 import json
 import platform
-import tempfile
-import uuid
 import zipfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,27 +16,28 @@ from scoreaudit.errors import InputError
 from scoreaudit.pipeline import Place
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
 from scoreaudit.pipeline.fingerprints import code_fingerprint, source_files
+from scoreaudit.pipeline.steps import Steps, sizes_on_file
 from scoreaudit.settings import Settings
 from scoreaudit.spark.frames import side_by_side
-from scoreaudit.spark.session import FEW_ROWS, get_spark, with_properties
+from scoreaudit.spark.named_files import write_file
+from scoreaudit.spark.paths import content_of, files_under, sha256_of, spelling, usable, without_globs
+from scoreaudit.spark.properties import with_properties
+from scoreaudit.spark.session import get_spark
 from scoreaudit.spark.workload import is_small_warehouse
-from scoreaudit.stages.pooling import write_pooled
-from scoreaudit.stages.scope import Scope, sizes_on_file
-from scoreaudit.stages.summaries import summaries
-from scoreaudit.stages.unread_rooms import write_unread_rooms
+from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.comparing import TOLERANCE, Difference, differences
-from scoreaudit.warehouse.folder import Folder
-from scoreaudit.warehouse.lock import Lock
-from scoreaudit.warehouse.opening import SEAL, mark_as_warehouse, open_warehouse
-from scoreaudit.warehouse.runs import finished_run
-from scoreaudit.warehouse.schema import Table
+from scoreaudit.warehouse.opening import SEAL, is_seal, open_warehouse
+from scoreaudit.warehouse.runs import finished_run, require_unchanged
 from scoreaudit.warehouse.store import Warehouse
-from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES
+from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, SHEETS
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
+from scoreaudit.warehouse.tables.runs import FINDING_CHANGES
+from scoreaudit.warehouse.unsaved import Unsaved
 from scoreaudit.warehouse.upkeep import stored_tables
 
 CODE = "scoreaudit.zip"
 INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS)
+CACHES = (SHEETS, BUNDLE_SCORES)
 
 
 @dataclass
@@ -58,28 +58,33 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
     """Write a seal into a new folder. Returns its checksum, to be kept somewhere else."""
     source = open_warehouse(str(warehouse), spark)
     sealed = Warehouse(source.spark, str(out))
-    if sealed.folder.is_file() or sealed.folder.modified():
-        raise InputError(f"{out}: there is something here already, and a seal replaces nothing. Give a new folder.")
-    with Lock(source), with_properties(source.spark, FEW_ROWS):
-        run = finished_run(source)
-        if run["code_fingerprint"] != code_fingerprint():
-            raise InputError(
-                f"{warehouse}: its results were made by other code than this. Repeat `scoreaudit run` first."
-            )
-        mark_as_warehouse(sealed)
-        tables = [table for table in stored_tables(source) if table not in (BUNDLE_SCORES, ERASED_STUDENTS)]
-        side_by_side(partial(sealed.overwrite, table, source.read(table)) for table in tables)
-    sealed.folder.write(CODE, zipped_code())
+    spark, run = source.spark, finished_run(source)
+    with usable(str(out)):
+        if sealed.schema or files_under(spark, without_globs(sealed.folder)):
+            raise InputError(f"{out}: there is something here already, and a seal replaces nothing. Give a new folder.")
+    if run["code_fingerprint"] != code_fingerprint():
+        raise InputError(f"{warehouse}: its results were made by other code than this. Repeat `scoreaudit run` first.")
+    write_file(spark, f"{sealed.folder}/{CODE}", [zipped_code()])
+    if not files_under(spark, without_globs(sealed.folder)):
+        raise InputError(
+            f"{out}: Spark does not see what this machine writes there, as with Spark Connect on another machine. "
+            "Give a URI that both reach."
+        )
+    with with_properties(spark):
+        tables = [table for table in stored_tables(source) if table not in (*CACHES, ERASED_STUDENTS)]
+        side_by_side(partial(sealed.replace, table, source.read(table)) for table in tables)
+    require_unchanged(source, run["run_id"])
     manifest = {
         **{name: run[name] for name in ("run_id", "version", "code_fingerprint", "spark_version", "inputs")},
         "sealed_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": json.loads(run["settings"]),
         "python": platform.python_version(),
         "libraries": dict(sorted((str(found.name), found.version) for found in distributions())),
-        "sha256": _checksums(sealed.folder),
+        "sha256": _checksums(sealed),
     }
-    sealed.folder.write_whole(SEAL, json.dumps(manifest, indent=2).encode())  # last: without it, this is no seal
-    return sealed.folder.sha256(SEAL)
+    text = json.dumps(manifest, indent=2).encode()
+    write_file(spark, f"{sealed.folder}/{SEAL}", [text])  # last: without it, this is no seal
+    return hashlib.sha256(text).hexdigest()
 
 
 def verify(
@@ -90,21 +95,26 @@ def verify(
     scratch: Place | None = None,
     tolerance: float = TOLERANCE,
 ) -> Verdict:
-    """Check the seal's files, then recompute every result from its inputs and settings. The seal is only read."""
+    """Check the seal's files, then recompute every result from its inputs and settings. Nothing is written.
+
+    scratch: not used, since the results are recomputed in Spark's cache.
+    """
     sealed = Warehouse(spark or get_spark(is_small_warehouse(str(seal))), str(seal))
-    if not sealed.folder.exists(SEAL):
+    if not is_seal(sealed):
         raise InputError(f"{seal}: there is no {SEAL} here. Name a folder that `scoreaudit seal` has finished writing.")
+    text = content_of(sealed.spark, f"{sealed.folder}/{SEAL}")
     try:
-        manifest = json.loads(sealed.folder.read_text(SEAL))
+        manifest = json.loads(text)
         run_id, code, listed, settings = (
             manifest[name] for name in ("run_id", "code_fingerprint", "sha256", "settings")
         )
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{seal}/{SEAL}: it is damaged. Restore the seal from a backup.") from None
-    verdict = Verdict(run_id, sealed.folder.sha256(SEAL), code == code_fingerprint())
+    verdict = Verdict(run_id, hashlib.sha256(text).hexdigest(), code == code_fingerprint())
     if checksum and checksum.strip().lower() != verdict.checksum:
         verdict.damage.append(f"{SEAL} does not have the checksum that was given")
-    found = _checksums(sealed.folder)
+    found = _checksums(sealed)
+    listed = {name: listed[name] for name in listed if not name.rpartition("/")[2].startswith("_")}
     for name in sorted(name for name in found.keys() | listed.keys() if found.get(name) != listed.get(name)):
         verdict.damage.append(
             f"{name} {'is missing' if name not in found else 'has changed' if name in listed else 'was added'}"
@@ -112,47 +122,21 @@ def verify(
     if verdict.damage:
         return verdict
     open_warehouse(sealed.root, sealed.spark)
-    again = _Recomputed(sealed, _scratch_folder(sealed.spark, scratch))
-    try:
-        with with_properties(sealed.spark, FEW_ROWS):
-            again.fill(Settings.model_validate(settings))
-        tables = [table for table in stored_tables(again) if table not in INPUT_TABLES and sealed.exists(table)]
+    with with_properties(sealed.spark), Unsaved(sealed, INPUT_TABLES) as again:
+        steps = Steps(again, Scope(Settings.model_validate(settings), sizes_on_file(sealed)), "verify")
+        for stage in (*PER_TEST_STAGES, "unread_rooms", "summaries"):
+            getattr(steps, stage)()
+        tables = [table for table in again.written if table not in (*CACHES, FINDING_CHANGES) and sealed.exists(table)]
         verdict.tables_compared, verdict.differences = len(tables), differences(sealed, again, tables, tolerance)
-    finally:
-        again.folder.delete(".")
     return verdict
 
 
-class _Recomputed(Warehouse):
-    """A scratch warehouse that reads its inputs from a seal."""
-
-    def __init__(self, sealed: Warehouse, root: str) -> None:
-        super().__init__(sealed.spark, root)
-        self._sealed = sealed
-
-    def home(self, table: Table) -> Folder:
-        return self._sealed.folder if table in INPUT_TABLES else self.folder
-
-    def fill(self, settings: Settings) -> None:
-        scope = Scope(self, settings, "verify", sizes_on_file(self))
-        for write in PER_TEST_STAGES.values():
-            write(scope)
-        write_unread_rooms(self, "verify")
-        write_pooled(self, summaries(settings), "verify")
-
-
-def _scratch_folder(spark: SparkSession, scratch: Place | None) -> str:
-    if scratch:
-        return f"{str(scratch).rstrip('/')}/verify-{uuid.uuid4().hex}"
-    if not str(spark.conf.get("spark.master")).startswith("local"):
-        raise InputError("--scratch: on a cluster, name a folder that all executors can write to.")
-    return f"file:{tempfile.mkdtemp(prefix='scoreaudit-verify-')}"
-
-
-def _checksums(folder: Folder) -> dict[str, str]:
-    """Hidden files, such as Hadoop's own checksums, are read as no part of a table and are often not copied."""
-    names = [name for name in folder.files() if name != SEAL and not name.rpartition("/")[2].startswith(".")]
-    return dict(zip(names, side_by_side(partial(folder.sha256, name) for name in names), strict=True))
+def _checksums(sealed: Warehouse) -> dict[str, str]:
+    """Spark passes over files whose names start with _ or a dot, and so they are no part of what a table holds."""
+    root = spelling(sealed.spark, sealed.folder)
+    paths = [path for glob in ("", "/*/_delta_log/*") for path in files_under(sealed.spark, without_globs(root) + glob)]
+    sums = dict.fromkeys(paths, hashlib.sha256().hexdigest()) | sha256_of(sealed.spark, paths)
+    return {path.removeprefix(f"{root}/"): sums[path] for path in sorted(sums) if path != f"{root}/{SEAL}"}
 
 
 def zipped_code() -> bytes:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from scoreaudit.pipeline.fingerprints import Rows
+from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import Warehouse
-from scoreaudit.warehouse.tables.analysis import COVERAGE
+from scoreaudit.warehouse.store import Record, Warehouse
+from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS
 
@@ -50,13 +52,21 @@ class Summary:
 
 
 def count_changes(warehouse: Warehouse) -> dict[str, int]:
-    return dict(sorted(Counter(warehouse.fetch(FINDING_CHANGES, ["change"])["change"].to_pylist()).items()))
+    return {row[0]: row[1] for row in sorted(warehouse.read(FINDING_CHANGES).groupBy("change").count().collect())}
 
 
 def count_findings(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
+    counts, covered, miskeyed, unconverged = side_by_side(
+        [
+            partial(warehouse.records, FINDING_COUNTS),
+            partial(warehouse.records, COVERAGE),
+            partial(warehouse.records, ITEM_PARAMETERS, lambda rows: rows.where("suspect_key IS NOT NULL")),
+            partial(warehouse.records, ITEM_MODELS, lambda rows: rows.where("NOT converged").drop("parameters")),
+        ]
+    )
     totals: Counter[tuple[str, str]] = Counter()
     not_analysed: Counter[str] = Counter()
-    for row in warehouse.records(FINDING_COUNTS):
+    for row in counts:
         totals[row["kind"], row["status"]] += row["n"]
         if row["status"] == "not_analysed":
             not_analysed[row["reason"]] += row["n"]
@@ -66,9 +76,9 @@ def count_findings(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) 
         rooms_not_analysed=dict(not_analysed.most_common()),
         paper_flags=totals["paper", "flagged"],
         pairs_flagged=totals["pair", "flagged"],
-        warnings=_provisional_tests(tests) + _suspect_keys(warehouse),
+        warnings=_provisional_tests(tests) + _unconverged_fits(unconverged) + _suspect_keys(miskeyed),
     )
-    coverage = [(row["detector"], row["reason"]) for row in warehouse.records(COVERAGE) if row["detector"] in detectors]
+    coverage = [(row["detector"], row["reason"]) for row in covered if row["detector"] in detectors]
     for (detector, reason), count in Counter(sorted(coverage, key=repr)).most_common():
         if reason is None:
             found.tests_covered[detector] = count
@@ -85,9 +95,17 @@ def _provisional_tests(tests: Rows) -> list[str]:
     ]
 
 
-def _suspect_keys(warehouse: Warehouse) -> list[str]:
-    items = warehouse.fetch(ITEM_PARAMETERS, [*TEST, "item_id", "suspect_key"]).drop_null()
-    return [
-        f"{TestId(*test)}, item {item.removeprefix(':')}: strong students prefer {option} to the key. Check the key."
-        for *test, item, option in sorted(tuple(row.values()) for row in items.to_pylist())
-    ]
+def _unconverged_fits(models: Sequence[Record]) -> list[str]:
+    return sorted(
+        f"{TestId(*map(row.__getitem__, TEST))}: the model `{row['model']}` had not converged after "
+        f"{row['iterations']} iterations. Check the key and the answers before you rely on this test's findings."
+        for row in models
+    )
+
+
+def _suspect_keys(items: Sequence[Record]) -> list[str]:
+    return sorted(
+        f"{TestId(*map(row.__getitem__, TEST))}, item {row['item_id'].removeprefix(':')}: strong students prefer "
+        f"{row['suspect_key']} to the key. Check the key."
+        for row in items
+    )

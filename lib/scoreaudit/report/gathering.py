@@ -1,7 +1,8 @@
 """The warehouse as the report's `Source`. A student's row reaches the driver only if a page is to show it."""
 
+import pickle
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import pandas as pd
@@ -9,27 +10,22 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.detectors.ability import ABILITY
-from scoreaudit.errors import InputError
+from scoreaudit.pipeline.steps import finished_steps
 from scoreaudit.report.evidence import RoomEvidence, gather_evidence
 from scoreaudit.report.source import ROOM_KEY, RoomId, Tables, Wanted
-from scoreaudit.settings import Settings
-from scoreaudit.spark.frames import json_rows, side_by_side, spark_schema
-from scoreaudit.stages.models import read_bundles, unpack_models
-from scoreaudit.stages.scope import Scope, sizes_on_file
-from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
-from scoreaudit.warehouse.packing import pack_model, unpack_model
-from scoreaudit.warehouse.runs import finished_run
-from scoreaudit.warehouse.schema import BYTES, ROOM, ROOM_COLUMNS, TEST, TEST_COLUMNS, TIME, Column, Table, TestId
+from scoreaudit.spark.frames import json_rows, side_by_side
+from scoreaudit.stages.cells import Cell, Group, for_each
+from scoreaudit.stages.models import models_of, with_models
+from scoreaudit.stages.sheets import SCORES, sheet_of
+from scoreaudit.warehouse.runs import require_unchanged
+from scoreaudit.warehouse.schema import TIME, Table, TestId
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
-from scoreaudit.warehouse.tables.analysis import ITEM_MODELS
+from scoreaudit.warehouse.tables.analysis import ITEM_MODELS, SHEETS
 from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
 
 NEVER_SHOWN = ("block_students", "block_answers", "composition", "inputs", "summary")
 _ROOMS = "year int, grade int, subject string, school_id string, classroom_id string"
-_EVIDENCE = Table(
-    "evidence", "test and room", (*TEST_COLUMNS, *ROOM_COLUMNS, Column("evidence", BYTES, "A packed RoomEvidence."))
-)
 
 
 class WarehouseSource:
@@ -52,8 +48,19 @@ class WarehouseSource:
     def evidence(self, wanted: Wanted) -> dict[RoomId, RoomEvidence]:
         if not wanted:
             return {}
-        packed: pd.DataFrame = self._packed_evidence(wanted).toPandas()
-        return {RoomId(*room): unpack_model(arrays, RoomEvidence) for *room, arrays in packed.itertuples(index=False)}
+        by_test: dict[TestId, dict] = defaultdict(dict)
+        for room, students in wanted.items():
+            by_test[room.test][room.school_id, room.classroom_id] = students
+
+        def gather(group: Group) -> Iterator[Cell]:
+            if SCORES in group.frames:
+                found = gather_evidence(sheet_of(group), models_of(group), by_test[group.test])
+                yield Cell(None, None, "", pickle.dumps({RoomId(*group.test, *room): own for room, own in found}))
+
+        steps = finished_steps(self.warehouse, sorted(by_test))
+        given = with_models(steps.read(SHEETS), steps.read(ITEM_MODELS).where(F.col("model") == ABILITY.name))
+        bundles: pd.DataFrame = for_each(steps.scope.by_bundle(given), gather).toPandas()
+        return {room: own for packed in bundles["rows"] for room, own in pickle.loads(packed).items()}
 
     def sittings(self, student_ids: Collection[str]) -> pd.DataFrame:
         ids = self.warehouse.spark.createDataFrame([(student,) for student in student_ids], "student_id string")
@@ -65,8 +72,7 @@ class WarehouseSource:
         return self.warehouse.read(REJECTED_ROWS).groupBy("district_id", "reason").agg(counts).toPandas()
 
     def require_unchanged(self, run_id: str) -> None:
-        if finished_run(self.warehouse)["run_id"] != run_id:
-            raise InputError(f"{self.warehouse.root}: a run changed the tables while they were read. Try again.")
+        require_unchanged(self.warehouse, run_id)
 
     def _collect(self, names: Sequence[str], narrow: Callable[[DataFrame], DataFrame] | None) -> Tables:
         """narrow: picks the rows to bring; None for no rows."""
@@ -82,22 +88,3 @@ class WarehouseSource:
 
         tables = all_tables()
         return dict(zip(names, side_by_side(partial(collect, tables[name]) for name in names), strict=True))
-
-    def _packed_evidence(self, wanted: Wanted) -> DataFrame:
-        by_test: dict[TestId, dict] = defaultdict(dict)
-        for room, students in wanted.items():
-            by_test[room.test][room.school_id, room.classroom_id] = students
-
-        def gather(bundle: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
-            with worker_task():
-                if bundle.empty:
-                    return result_rows(_EVIDENCE, which_test(models), [])
-                test = which_test(bundle)
-                found = gather_evidence(unpack_sheet(bundle), unpack_models(models), by_test[test])
-                rows = [dict(zip(ROOM, room, strict=True), evidence=pack_model(sheets)) for room, sheets in found]
-                return result_rows(_EVIDENCE, test, rows)
-
-        scope = Scope(self.warehouse, Settings(), "", sizes_on_file(self.warehouse), sorted(by_test))
-        models = scope.read(ITEM_MODELS).where(F.col("model") == ABILITY.name)
-        fitted = scope.by_bundle(models.select(*TEST, "model", "reason", "parameters"))
-        return scope.by_bundle(read_bundles(scope)).cogroup(fitted).applyInPandas(gather, spark_schema(_EVIDENCE))

@@ -1,7 +1,6 @@
 """Put a test's rows in order, give each student a comparable score, and cut the test into bundles of whole schools."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -59,10 +58,6 @@ def bundle_rows(sheet: Sheet) -> list[slice]:
     even_cuts = np.linspace(0, len(sheet), bundle_count(len(sheet)), endpoint=False).astype(int)
     starts = np.unique(np.searchsorted(schools, schools[even_cuts])).tolist()
     return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(sheet)], strict=True)]
-
-
-def join_bundles(test: TestId, students: Sequence[pa.Table], items: pa.Table) -> Sheet:
-    return Sheet(test, to_frame(pa.concat_tables(students)), Forms(items.to_pandas()))
 
 
 def _changes(values: pd.Series) -> np.ndarray:

@@ -1,45 +1,57 @@
 """Small helpers for Spark's DataFrames."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import reduce
 from typing import Any, TypeVar
 
 import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession, types
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
-
-from scoreaudit.warehouse.schema import RUN_ID, Table, TestId
 
 T = TypeVar("T")
 JOBS_AT_ONCE = 4
+_SIMPLE_TYPES = {
+    pa.int8(): types.ByteType(),
+    pa.int16(): types.ShortType(),
+    pa.int32(): types.IntegerType(),
+    pa.int64(): types.LongType(),
+    pa.float32(): types.FloatType(),
+    pa.float64(): types.DoubleType(),
+    pa.string(): types.StringType(),
+    pa.bool_(): types.BooleanType(),
+    pa.binary(): types.BinaryType(),
+    pa.timestamp("us", tz="UTC"): types.TimestampType(),
+}
 
 
-@cache
-def spark_schema(table: Table, stored: bool = False) -> StructType:
-    """stored: with `run_id`."""
-    schema = from_arrow_schema(table.arrow_schema)
-    return schema.add(RUN_ID.name, "string") if stored else schema
+def spark_schema(fields: Iterable[pa.Field]) -> types.StructType:
+    """With the fields' comments."""
+
+    def comment(field: pa.Field) -> dict[str, str]:
+        return {name.decode(): text.decode() for name, text in (field.metadata or {}).items()}
+
+    return types.StructType([types.StructField(f.name, _spark_type(f.type), metadata=comment(f)) for f in fields])
 
 
-def among(tests: Collection[TestId]) -> str:
-    """A SQL condition for the rows of these tests. Subjects go in as hex, so that no text can be read as SQL."""
-    terms = [
-        f"(year = {test.year} AND grade = {test.grade} AND subject = CAST(X'{test.subject.encode().hex()}' AS STRING))"
-        for test in tests
-    ]
-    while len(terms) > 1:  # a chain of hundreds would overflow the planner's stack
-        terms = [f"({' OR '.join(terms[start : start + 2])})" for start in range(0, len(terms), 2)]
-    return terms[0] if terms else "false"
+def _spark_type(kind: pa.DataType) -> types.DataType:
+    if pa.types.is_map(kind):
+        return types.MapType(_spark_type(kind.key_type), _spark_type(kind.item_type))
+    if pa.types.is_list(kind):
+        return types.ArrayType(_spark_type(kind.value_type))
+    return spark_schema(kind) if pa.types.is_struct(kind) else _SIMPLE_TYPES[kind]
 
 
 def json_rows(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
     """Rows from the driver. As one JSON constant they need no Python worker. columns: such as `a int, b string`."""
     parsed = F.from_json(F.lit(json.dumps(rows)), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
     return spark.range(1, numPartitions=1).select(F.inline(parsed))
+
+
+def stacked(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda first, second: first.unionByName(second), frames)
 
 
 def side_by_side(jobs: Iterable[Callable[[], T]]) -> list[T]:

@@ -1,1 +1,1 @@
-"""DataFrame in, DataFrame out: the steps of a run, on Spark."""
+"""DataFrame in, DataFrame out. `pipeline/steps.py` says which tables each stage reads and writes."""

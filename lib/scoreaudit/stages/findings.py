@@ -1,37 +1,25 @@
-"""`bundle_scores` to the result tables: each test's statistics are calibrated together, then published."""
+"""`bundle_scores` to the rows of the result tables: each test's statistics are calibrated together."""
 
-import pandas as pd
+from collections.abc import Iterator
+
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from scoreaudit.detectors.steps import RESULT_TABLES, judge_test
 from scoreaudit.sheets.bundles import to_frame
-from scoreaudit.stages.publishing import CELLS, as_cells, publish
+from scoreaudit.stages.cells import Cell, Group, for_each, table_cell
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import which_test, worker_task
-from scoreaudit.warehouse.packing import unpack_rows
-from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS
+from scoreaudit.stages.scores import UNFITTED
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
 
-def write_findings(scope: Scope) -> None:
-    judged = judged_tests(scope, scope.read(BUNDLE_SCORES), scope.read(ITEM_MODELS))
-    publish(scope.warehouse, list(RESULT_TABLES.values()), judged, scope.tests)
+def findings(scores: DataFrame, scope: Scope) -> DataFrame:
+    """A cell for each test and result table that has rows."""
 
+    def judge(group: Group) -> Iterator[Cell]:
+        scored = {name: list(map(to_frame, group.parts(name))) for name in group.frames}
+        unfitted = dict(scored.pop(UNFITTED)[0].itertuples(index=False))
+        for name, rows in judge_test(scored, unfitted, scope.settings).items():
+            if len(rows):
+                yield table_cell(RESULT_TABLES[name], rows, group.test)
 
-def judged_tests(scope: Scope, scores: DataFrame, models: DataFrame) -> DataFrame:
-    """A cell for each test and result table."""
-    settings, run_id = scope.settings, scope.run_id
-
-    def judge(rows: pd.DataFrame, unfitted: pd.DataFrame) -> pd.DataFrame:
-        with worker_task():
-            test = which_test(rows)._asdict()
-            scored = {
-                name: [to_frame(unpack_rows(packed)) for packed in bundles.rows]
-                for name, bundles in rows.sort_values("bundle").groupby("frame")
-            }
-            results = judge_test(scored, dict(zip(unfitted.model, unfitted.reason, strict=True)), settings)
-            return as_cells({RESULT_TABLES[name]: frame.assign(**test) for name, frame in results.items()}, run_id)
-
-    unfitted = models.where(F.col("reason").isNotNull()).select(*TEST, "model", "reason")
-    return scope.by_test(scores).cogroup(scope.by_test(unfitted)).applyInPandas(judge, CELLS)
+    return for_each(scope.by_test(scores.where(scores.frame != ROOM_STATISTICS.name)), judge)

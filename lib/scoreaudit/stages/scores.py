@@ -1,34 +1,29 @@
-"""`sheets`, `histories` and `item_models` to `bundle_scores`: every detector's statistics, in one pass."""
+"""`sheets` and `item_models` to `bundle_scores`: every detector's statistics, in one pass."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from scoreaudit.detectors.steps import score_bundle
-from scoreaudit.spark.frames import spark_schema
-from scoreaudit.stages.models import read_bundles, unpack_models
+from scoreaudit.detectors.steps import reasons_for, score_bundle
+from scoreaudit.stages.cells import Cell, Group, for_each, table_cell
+from scoreaudit.stages.models import models_of, with_models
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import result_rows, unpack_sheet, which_test, worker_task
-from scoreaudit.warehouse.packing import pack_rows
-from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS
+from scoreaudit.stages.sheets import SCORES, sheet_of
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
+
+UNFITTED = "unfitted"
 
 
-def write_scores(scope: Scope) -> None:
-    scope.write(BUNDLE_SCORES, bundle_scores(scope, read_bundles(scope), scope.read(ITEM_MODELS)))
+def bundle_scores(sheets: DataFrame, models: DataFrame, scope: Scope) -> DataFrame:
+    def score(group: Group) -> Iterator[Cell]:
+        if SCORES not in group.frames:  # one large school can take the place of several bundles
+            return
+        test, fitted = group.test, models_of(group)
+        for name, rows in score_bundle(sheet_of(group), fitted, scope.settings).items():
+            is_typed = name == ROOM_STATISTICS.name
+            yield table_cell(ROOM_STATISTICS, rows, test) if is_typed else Cell(test, group.bundle, name, rows)
+        if group.bundle == 0:
+            yield Cell(test, None, UNFITTED, pd.DataFrame(reasons_for(fitted).items(), columns=["model", "reason"]))
 
-
-def bundle_scores(scope: Scope, bundles: DataFrame, models: DataFrame) -> DataFrame:
-    settings = scope.settings
-
-    def score(rows: pd.DataFrame, model_rows: pd.DataFrame) -> pd.DataFrame:
-        with worker_task():
-            if rows.empty:  # one large school can take the place of several bundles
-                return result_rows(BUNDLE_SCORES, which_test(model_rows), [])
-            frames = score_bundle(unpack_sheet(rows), unpack_models(model_rows), settings)
-            packed = [
-                {"bundle": rows.bundle.iloc[0], "frame": name, "rows": pack_rows(frames[name])} for name in frames
-            ]
-            return result_rows(BUNDLE_SCORES, which_test(rows), packed)
-
-    fitted = models.select(*TEST, "model", "reason", "parameters")
-    return scope.by_bundle(bundles).cogroup(scope.by_bundle(fitted)).applyInPandas(score, spark_schema(BUNDLE_SCORES))
+    return for_each(scope.by_bundle(with_models(sheets, models)), score)

@@ -1,57 +1,69 @@
-"""`responses` to `sheets`. The workers read the table's files themselves, so Spark never handles a row per student."""
+"""`responses` to `sheets`: each test in order, in bundles of whole schools, with its students' other scores."""
 
-import pandas as pd
+from collections.abc import Iterator
+from functools import partial
+
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from scoreaudit.settings import Settings
-from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates
+from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates, to_frame
+from scoreaudit.sheets.forms import Forms
+from scoreaudit.sheets.history import link_scores, linked_tests
 from scoreaudit.sheets.sheet import Sheet
-from scoreaudit.spark.frames import spark_schema
+from scoreaudit.stages.cells import Cell, Group, for_each, packed, together
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import result_rows, which_test, worker_task
-from scoreaudit.warehouse.packing import pack_rows, unpack_rows
-from scoreaudit.warehouse.schema import TEST
-from scoreaudit.warehouse.tables.analysis import SHEETS
+from scoreaudit.warehouse.packing import pack_rows
+from scoreaudit.warehouse.schema import ROOM, TEST
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
-
-def write_sheets(scope: Scope) -> None:
-    files, items = scope.warehouse.read_files(RESPONSES, scope.tests), scope.warehouse.fetch(ITEMS, ITEMS.names)
-    scope.write(SHEETS, sheets(scope, files, items.to_pandas()))
+SCORES, ANSWERS = "scores", "answers"  # the two halves of a bundle's columns
+_IN_SCORES = [*ROOM, "student_id", "score"]
 
 
-def sheets(scope: Scope, files: DataFrame, items: pd.DataFrame) -> DataFrame:
-    """files: the test and the `content` of each Parquet file of `responses`."""
-    settings, sizes = scope.settings, scope.sizes
-    items_by_test = {test: pack_rows(rows.drop(columns=TEST)) for test, rows in items.groupby(TEST) if test in sizes}
-    no_items = pack_rows(ITEMS.arrow_schema.empty_table().drop_columns(TEST))
-
-    def pack_test(own: pd.DataFrame) -> pd.DataFrame:
-        with worker_task():
-            test, rows = which_test(own), pa.concat_tables(_students(content, settings) for content in own.content)
-            sheet = make_sheet(test, rows, unpack_rows(items_by_test.get(test, no_items)).to_pandas(), settings)
-            return result_rows(SHEETS, test, [_packed(sheet, *bundle) for bundle in enumerate(bundle_rows(sheet))])
-
-    return scope.by_test(files).applyInPandas(pack_test, spark_schema(SHEETS))
+def sheets(responses: DataFrame, items: DataFrame, scope: Scope) -> DataFrame:
+    """responses, items: of the scope's tests, and of those linked to them."""
+    covariates = [
+        F.try_element_at("other_covariates", F.lit(name)).alias(f"covariate_{place}")
+        for place, name in enumerate(other_covariates(scope.settings))
+    ]
+    students = packed(responses.select(*TEST, *STUDENT_COLUMNS, *covariates), RESPONSES.name)
+    given = together(students, packed(items, ITEMS.name))
+    bundles = for_each(scope.with_linked_tests.by_test(given), partial(_bundle, scope))
+    return for_each(scope.by_test(bundles), partial(_link, scope))
 
 
-def _students(content: bytes, settings: Settings) -> pa.Table:
-    stored = pq.ParquetFile(pa.BufferReader(content)).read([*STUDENT_COLUMNS, "other_covariates"], use_threads=False)
-    schema = pa.schema(RESPONSES.arrow_schema.field(name) for name in STUDENT_COLUMNS)
-    rows = stored.select(STUDENT_COLUMNS).cast(schema)
-    for name in other_covariates(settings):
-        rows = rows.append_column(name, pc.map_lookup(stored["other_covariates"], pa.scalar(name), "first"))
-    return rows
+def sheet_of(group: Group) -> Sheet:
+    """From all or some of one test's bundles."""
+    scores, answers = (pa.concat_tables(group.parts(frame)) for frame in (SCORES, ANSWERS))
+    students = pa.table(scores.columns + answers.columns, scores.column_names + answers.column_names)
+    return Sheet(group.test, to_frame(students), Forms(group.parts(ITEMS.name)[0].to_pandas()))
 
 
-def _packed(sheet: Sheet, number: int, rows: slice) -> dict:
-    students = sheet.students.iloc[rows]
-    return {
-        "bundle": number,
-        "students": pack_rows(students),
-        "scores": pack_rows(students[["student_id", "score"]]),
-        "items": pack_rows(sheet.forms.rows),
-    }
+def _bundle(scope: Scope, group: Group) -> Iterator[Cell]:
+    """The test's own cells, and its scores for each test that is linked to it."""
+    test, rows = group.test, group.rows(RESPONSES, STUDENT_COLUMNS)
+    for place, name in enumerate(other_covariates(scope.settings)):
+        rows = rows.append_column(name, pa.concat_tables(group.parts(RESPONSES.name))[f"covariate_{place}"])
+    sheet = make_sheet(test, rows, group.rows(ITEMS).drop_columns(TEST).to_pandas(), scope.settings)
+    scores = pack_rows(sheet.students[["student_id", "score"]])
+    yield from (Cell(other, None, repr(test), scores) for other in linked_tests(test, scope.sizes))
+    if test in scope.sizes:
+        yield Cell(test, None, ITEMS.name, sheet.forms.rows)
+        for number, own in enumerate(bundle_rows(sheet)):
+            yield Cell(test, number, SCORES, sheet.students.iloc[own][_IN_SCORES])
+            yield Cell(test, number, ANSWERS, sheet.students.iloc[own].drop(columns=_IN_SCORES))
+
+
+def _link(scope: Scope, group: Group) -> Iterator[Cell]:
+    test, bundles, start = group.test, group.parts(SCORES), 0
+    others = {other: group.parts(repr(other))[0] for other in linked_tests(test, scope.on_file)}
+    own = pa.concat_tables(bundles)
+    for name, scores in link_scores(test, own["student_id"], others).items():
+        own = own.append_column(name, pa.array(scores))
+    for number, bundle in enumerate(bundles):
+        yield Cell(test, number, SCORES, own.slice(start, len(bundle)))
+        start += len(bundle)
+    yield Cell(test, None, ITEMS.name, group.parts(ITEMS.name)[0])
+    for number, answers in enumerate(group.cells.rows[group.cells.frame == ANSWERS]):
+        yield Cell(test, number, ANSWERS, answers)

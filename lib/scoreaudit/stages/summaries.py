@@ -1,73 +1,47 @@
-"""The estimates, findings and counts that pool every test in the warehouse."""
+"""The results that pool every test. Bundles of schools are summed up apart, so that no task holds every room."""
 
-from functools import partial
+from collections.abc import Iterator, Mapping
 
-import pandas as pd
-import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from scoreaudit.detectors.pooled.curve import prevalence_curve
-from scoreaudit.detectors.pooled.groups import ROOM_FACTS, group_findings
-from scoreaudit.detectors.pooled.participation import SCHOOL_TEST, participation
-from scoreaudit.detectors.pooled.prevalence import prevalence
-from scoreaudit.detectors.pooled.topics import topic_checks
-from scoreaudit.settings import Settings
-from scoreaudit.stages.finding_changes import FLAGGED_PAIRS
-from scoreaudit.stages.pooling import Need, Pooled
-from scoreaudit.warehouse.schema import ROOM, TEST, Table
-from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS
-from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
+from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES, pooled_results
+from scoreaudit.detectors.steps import joined
+from scoreaudit.spark.frames import json_rows
+from scoreaudit.stages.cells import Cell, Group, for_each, packed, table_cell, together
+from scoreaudit.stages.scope import Scope
+from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.tables.inputs import ITEMS
-from scoreaudit.warehouse.tables.research import PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS
-from scoreaudit.warehouse.tables.runs import FINDING_COUNTS
-from scoreaudit.warehouse.tables.signals import PARTICIPATION
 
-Results = dict[Table, pd.DataFrame]
+STUDENTS_PER_BUNDLE, FEWEST_BUNDLES = 1_000_000, 2
+_CELL_COLUMNS = "year int, grade int, subject string, bundle int, frame string, rows binary"
 
 
-def summaries(settings: Settings) -> list[Pooled]:
-    of_estimates = (
-        Need(CLASSROOM_FINDINGS, [*TEST, *ROOM, "district_id", "p_value"]),
-        Need(CLASSROOM_MEASURES, [*TEST, *ROOM, "answers_rank", "score_rank", "mode"], pc.field("mode") == "full"),
-        Need(CLASSROOM_FINDINGS, [*TEST, *ROOM, "status", "suspect_items"], pc.field("status") == "flagged"),
-        Need(ITEMS, [*TEST, "item_id", "status", "topic"]),
-    )
-    of_groups = (
-        Need(CLASSROOM_FINDINGS, ROOM_FACTS),
-        Need(CLASSROOMS, [*SCHOOL_TEST, "n_students", "n_scored"], pc.scalar("gains" in settings.detectors)),
-    )
-    of_counts = (
-        Need(CLASSROOM_FINDINGS, [*TEST, "status", "reason"]),
-        Need(CLASSROOM_MEASURES, [*TEST, "paper_flag"], pc.field("paper_flag")),
-        FLAGGED_PAIRS,
-    )
-    groups = (SCHOOL_FINDINGS, DISTRICT_FINDINGS, TEACHER_FINDINGS, PARTICIPATION)
-    return [
-        Pooled(of_estimates, (PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS), partial(_estimates, settings)),
-        Pooled(of_groups, groups, partial(_groups, settings)),
-        Pooled(of_counts, (FINDING_COUNTS,), _counts),
-    ]
+def summaries(tables: Mapping[Table, DataFrame], scope: Scope) -> DataFrame:
+    """Cells of the pooled tables. tables: the rows of those in NEEDED_COLUMNS."""
+    n_bundles = max(FEWEST_BUNDLES, sum(scope.on_file.values()) // STUDENTS_PER_BUNDLE)
+    results = pooled_results(scope.settings, n_subjects=len({test.subject for test in scope.on_file}))
 
+    def sum_up(group: Group) -> Iterator[Cell]:
+        rows = {table.name: group.rows(table, columns).to_pandas() for table, columns in NEEDED_COLUMNS.items()}
+        for number, result in enumerate(results):
+            for name, sums in result.sum_up(rows).items():
+                for test, part in sums.groupby(TEST) if result.by_test else [(None, sums)]:
+                    yield Cell(test and TestId(int(test[0]), int(test[1]), test[2]), number, name, part)
 
-def _estimates(
-    settings: Settings, findings: pd.DataFrame, measures: pd.DataFrame, flagged: pd.DataFrame, items: pd.DataFrame
-) -> Results:
-    rooms = findings.merge(measures, on=[*TEST, *ROOM], how="left")
-    return {
-        PREVALENCE: prevalence(rooms, settings),
-        PREVALENCE_CURVE: prevalence_curve(rooms),
-        TOPIC_CHECKS: topic_checks(flagged.dropna(subset="suspect_items"), items),
-    }
+    def combine(group: Group) -> Iterator[Cell]:
+        sums = {name: joined([part.to_pandas() for part in group.parts(name)]) for name in group.frames}
+        for name, rows in results[group.bundle].combine(sums).items():
+            if len(rows):
+                yield table_cell(POOLED_TABLES[name], rows)
 
+    def in_bundles(table: Table) -> DataFrame:
+        to_all = F.explode(F.sequence(F.lit(0), F.lit(n_bundles - 1)))
+        bundle = to_all if table == ITEMS else F.pmod(F.hash("school_id"), F.lit(n_bundles))
+        return packed(tables[table].select(*NEEDED_COLUMNS[table], bundle.alias("bundle")), table.name, ["bundle"])
 
-def _groups(settings: Settings, findings: pd.DataFrame, rooms: pd.DataFrame) -> Results:
-    return group_findings(findings, settings) | {PARTICIPATION: participation(rooms, settings.gains.min_students)}
-
-
-def _counts(findings: pd.DataFrame, paper_flags: pd.DataFrame, pairs: pd.DataFrame) -> Results:
-    kinds = [
-        findings.assign(kind="room", reason=findings.reason.where(findings.status == "not_analysed")),
-        paper_flags[TEST].assign(kind="paper", status="flagged"),
-        pairs[TEST].assign(kind="pair", status="flagged"),
-    ]
-    counted = pd.concat(kinds).groupby([*TEST, "kind", "status", "reason"], dropna=False).size()
-    return {FINDING_COUNTS: counted.rename("n").reset_index().astype({"reason": object})}
+    # One cell of nothing, so that an empty archive has its results too.
+    nothing = json_rows(tables[ITEMS].sparkSession, [{"bundle": 0, "frame": ""}], _CELL_COLUMNS)
+    given = together(*map(in_bundles, NEEDED_COLUMNS), nothing)
+    sums = for_each(given.repartition(2 * n_bundles, "bundle").groupBy("bundle"), sum_up)
+    return for_each(sums.repartition(2 * n_bundles, "bundle", *TEST).groupBy("bundle", *TEST), combine)

@@ -1,5 +1,7 @@
 """Work out one named pair's indices from the stored sheets and models."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 from pyspark.sql import functions as F
 
@@ -7,55 +9,56 @@ from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.copying import COPYING, PAIR_COUNTS, total_counts
 from scoreaudit.detectors.copying.named_pair import named_pair
 from scoreaudit.errors import InputError
-from scoreaudit.stages.models import read_bundles, unpack_models
-from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import unpack_sheet, worker_task
-from scoreaudit.warehouse.packing import pack_rows, unpack_rows
+from scoreaudit.pipeline.steps import Steps
+from scoreaudit.stages.cells import Cell, Group, for_each, table_cell, together
+from scoreaudit.stages.models import models_of, with_models
+from scoreaudit.stages.sheets import sheet_of
+from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.schema import TestId
-from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, COVERAGE, ITEM_MODELS
+from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, COVERAGE, ITEM_MODELS, SHEETS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 
-def examine_pair(scope: Scope, student_ids: tuple[str, str]) -> pd.DataFrame:
-    """scope: of one test. Returns two rows of `copying_pairs`, with the run's verdict if it stored the pair."""
-    _check_students(scope, student_ids)
-    scored = scope.read(BUNDLE_SCORES).where(F.col("frame") == PAIR_COUNTS).select("rows").collect()
-    if not scored:
-        (coverage,) = scope.read(COVERAGE).where(F.col("detector") == COPYING.name).collect()
-        raise InputError(f"{_name(scope)}: pairs were not analysed, since {coverage.reason}. Mend that, and run again.")
-    counts, settings = total_counts(pd.concat(unpack_rows(row.rows).to_pandas() for row in scored)), scope.settings
+def examine_pair(steps: Steps, student_ids: tuple[str, str]) -> pd.DataFrame:
+    """steps: of one test. Returns two rows of `copying_pairs`, with the run's verdict if it stored the pair."""
+    _check_students(steps, student_ids)
+    settings = steps.scope.settings
 
-    def examine(bundles: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
-        with worker_task():
-            rows = named_pair(Work(unpack_sheet(bundles), settings, unpack_models(models)), student_ids, counts)
-            return pd.DataFrame({"rows": [pack_rows(COPYING_PAIRS.conform(rows))]})
+    def examine(group: Group) -> Iterator[Cell]:
+        if PAIR_COUNTS in group.frames:
+            counts = total_counts(pd.concat(part.to_pandas() for part in group.parts(PAIR_COUNTS)))
+            work = Work(sheet_of(group), settings, models_of(group))
+            yield table_cell(COPYING_PAIRS, named_pair(work, student_ids, counts))
 
-    grouped = scope.by_test(read_bundles(scope)).cogroup(scope.by_test(scope.read(ITEM_MODELS)))
-    (packed,) = grouped.applyInPandas(examine, "rows binary").collect()
-    rows = unpack_rows(packed.rows).to_pandas()
+    scored = steps.read(BUNDLE_SCORES).where(F.col("frame") == PAIR_COUNTS)
+    given = together(with_models(steps.read(SHEETS), steps.read(ITEM_MODELS)), scored)
+    if not (cells := for_each(steps.scope.by_test(given), examine).collect()):
+        (coverage,) = steps.read(COVERAGE).where(F.col("detector") == COPYING.name).collect()
+        raise InputError(f"{_name(steps)}: pairs were not analysed, since {coverage.reason}. Mend that, and run again.")
+    rows = unpack_rows(cells[0].rows).to_pandas()
     if rows.empty:
-        raise InputError(f"{_name(scope)}: the two students answered no item in common, so they cannot be compared.")
+        raise InputError(f"{_name(steps)}: the two students answered no item in common, so they cannot be compared.")
     is_pair = (F.col("copier_id") == student_ids[0]) & (F.col("source_id") == student_ids[1])
-    stored = scope.read(COPYING_PAIRS).where(is_pair).select("q_value", "flagged", "note").first()
+    stored = steps.read(COPYING_PAIRS).where(is_pair).select("q_value", "flagged", "note").first()
     return rows.assign(**stored.asDict()) if stored else rows
 
 
-def _check_students(scope: Scope, student_ids: tuple[str, str]) -> None:
+def _check_students(steps: Steps, student_ids: tuple[str, str]) -> None:
     if student_ids[0] == student_ids[1]:
         raise InputError("--copier and --source name the same student. Name two.")
-    found = scope.read(RESPONSES).where(F.col("student_id").isin(*student_ids))
+    found = steps.read(RESPONSES).where(F.col("student_id").isin(*student_ids))
     rows = found.select("student_id", F.col("answers").isNotNull().alias("answered")).collect()
     for option, student in zip(("--copier", "--source"), student_ids, strict=True):
         answered = [row.answered for row in rows if row.student_id == student]
         if len(answered) > 1:
             raise InputError(
-                f"{option}: {len(answered)} children in {_name(scope)} share that id. Give each their own."
+                f"{option}: {len(answered)} children in {_name(steps)} share that id. Give each their own."
             )
         if not any(answered):
-            raise InputError(f"{option}: {_name(scope)} has no answers under that id. Check it, leading zeros too.")
+            raise InputError(f"{option}: {_name(steps)} has no answers under that id. Check it, leading zeros too.")
 
 
-def _name(scope: Scope) -> TestId:
-    (test,) = scope.sizes
+def _name(steps: Steps) -> TestId:
+    (test,) = steps.scope.sizes
     return test

@@ -8,8 +8,9 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from scoreaudit.errors import InputError
+from scoreaudit.spark.paths import spelling
 from scoreaudit.warehouse.opening import open_warehouse
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.store import Warehouse, quoted
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.upkeep import stored_tables
 
@@ -18,7 +19,7 @@ def read_table(warehouse: str | PathLike[str], name: str, spark: SparkSession | 
     """One table's current rows."""
     if name not in all_tables():
         raise InputError(f"{name}: there is no such table. docs/tables.md lists them.")
-    return open_warehouse(str(warehouse), spark).read_delta(all_tables()[name])
+    return open_warehouse(str(warehouse), spark).read(all_tables()[name])
 
 
 def register(warehouse: str | PathLike[str], database: str, spark: SparkSession | None = None) -> list[str]:
@@ -26,9 +27,9 @@ def register(warehouse: str | PathLike[str], database: str, spark: SparkSession 
     opened = open_warehouse(str(warehouse), spark)
     creating = statements(opened, database)
     for table in stored_tables(opened):
-        if opened.spark.catalog.tableExists(name := f"{_quoted(database)}.{table.name}"):
+        if opened.spark.catalog.tableExists(name := f"{quoted(database)}.{table.name}"):
             place = opened.spark.sql(f"DESCRIBE DETAIL {name}").collect()[0].location
-            if Warehouse(opened.spark, unquote(place)).folder.uri != unquote(opened.path(table)):
+            if spelling(opened.spark, unquote(place)) != unquote(spelling(opened.spark, opened.path(table))):
                 raise InputError(f"{database}.{table.name}: another table has this name. Name another database.")
     for statement in creating:
         opened.spark.sql(statement)
@@ -39,7 +40,9 @@ def statements(warehouse: Warehouse, database: str) -> list[str]:
     def literal(text: str) -> str:
         return "'" + re.sub(r"['\\{]", lambda mark: f"\\u{ord(mark[0]):04x}", text) + "'"
 
-    schema = _quoted(database)
+    if warehouse.schema:
+        raise InputError(f"{warehouse.root}: its tables are in the catalog already. Query them there.")
+    schema = quoted(database)
     return [f"CREATE SCHEMA IF NOT EXISTS {schema}"] + [
         f"CREATE TABLE IF NOT EXISTS {schema}.{table.name} USING DELTA LOCATION {literal(warehouse.path(table))}"
         for table in stored_tables(warehouse)
@@ -53,15 +56,9 @@ def query(warehouse: Warehouse, text: str) -> DataFrame:
     ):
         raise InputError("The query does not only read. Give one SELECT.")
     for name in all_tables().keys() & set(re.findall(r"\w+", text.lower())):
-        warehouse.read_delta(all_tables()[name]).createOrReplaceTempView(name)
+        warehouse.read(all_tables()[name]).createOrReplaceTempView(name)
     try:
         return warehouse.spark.sql(text)
     except AnalysisException as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"The query cannot be run: {cause} docs/tables.md lists the tables and columns.") from None
-
-
-def _quoted(database: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)?", database, re.ASCII):
-        raise InputError(f"--database {database}: write NAME or CATALOG.NAME, in letters, digits and underscores.")
-    return ".".join(f"`{part}`" for part in database.split("."))

@@ -1,14 +1,13 @@
 """Compare two warehouses, whatever the order of their rows and the runs that wrote them."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.spark.session import FEW_ROWS, with_properties
+from scoreaudit.spark.frames import stacked
 from scoreaudit.warehouse.schema import TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 
@@ -25,14 +24,10 @@ class Difference(NamedTuple):
 def differences(
     first: Warehouse, second: Warehouse, tables: Sequence[Table], tolerance: float = TOLERANCE
 ) -> list[Difference]:
-    """Numbers match within a relative tolerance, and all else exactly. Packed bytes are not compared."""
-
-    filled = [table for table in tables if first.files(table) or second.files(table)]
-    if not filled:
-        return []
+    """Numbers match within a relative tolerance, and all else exactly. Packed rows and models show in the results."""
 
     def numbers_by_key(warehouse: Warehouse, name: str) -> DataFrame:
-        rows = reduce(DataFrame.union, (_comparable(warehouse, table) for table in filled))
+        rows = stacked(_comparable(warehouse, table) for table in tables)
         return rows.groupBy("name", "test", "key").agg(F.sort_array(F.collect_list("numbers")).alias(name))
 
     close = f"x <=> y OR abs(x - y) <= {float(tolerance)!r}D * greatest(abs(x), abs(y), 1E-3) AND abs(x - y) < 1E300"
@@ -40,15 +35,12 @@ def differences(
     matched = f"IF(a IS NULL OR b IS NULL, 0, size(filter({rows_match}, m -> m)))"
     unmatched = [F.expr(f"sum(IF({side} IS NULL, 0, size({side})) - {matched})").alias(side) for side in "ab"]
     both = numbers_by_key(first, "a").join(numbers_by_key(second, "b"), ["name", "test", "key"], "full")
-    with with_properties(first.spark, FEW_ROWS):
-        return sorted(
-            Difference(*row) for row in both.groupBy("name", "test").agg(*unmatched).where("a + b > 0").collect()
-        )
+    return sorted(Difference(*row) for row in both.groupBy("name", "test").agg(*unmatched).where("a + b > 0").collect())
 
 
 def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
     rows = warehouse.read(table)
-    columns = [column for column in table.columns if column.name in rows.columns and column.type != pa.binary()]
+    columns = [column for column in table.columns if column.name not in ("rows", "parameters")]
     numbers = [f"`{name}`" for name, kind, _ in columns if pa.types.is_floating(kind)]
     exact = [
         f"array_sort(map_entries(`{name}`)) AS `{name}`" if pa.types.is_map(kind) else f"`{name}`"

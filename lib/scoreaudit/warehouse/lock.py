@@ -1,6 +1,8 @@
-"""One writer at a time, on any file system that lists what was just written, and with no help after a kill.
+"""One writer at a time, by Delta's own commits, and with no help after a kill.
 
-Each contender leaves a file of its own in `_locks`, touches it every few seconds, and looks for others.
+Delta commits a write only if its ticket is above all that the table has seen. Contenders write the next row of
+`write_lock` with the same ticket, so one succeeds. The holder's tickets are above those of every earlier holder, and
+whoever takes over from a stalled one first shows such a ticket to every table: what that one writes on waking is void.
 """
 
 import os
@@ -9,92 +11,127 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote
 
 import psutil
-from py4j.protocol import Py4JError
 
 from scoreaudit.errors import InputError, WarehouseBusy
-from scoreaudit.warehouse.folder import usable
-from scoreaudit.warehouse.opening import SEAL
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.spark.frames import side_by_side
+from scoreaudit.spark.paths import usable
+from scoreaudit.warehouse.opening import is_seal
+from scoreaudit.warehouse.store import Record, Warehouse
+from scoreaudit.warehouse.tables import all_tables
+from scoreaudit.warehouse.tables.runs import WRITE_LOCK
 
-LOCKS = "_locks"
-BEAT_SECONDS = 3.0
-LEASE_SECONDS = 90.0
+BEAT_SECONDS, LEASE_SECONDS = 20.0, 90.0
+TICKETS_IN_A_TURN = 10**6
 
 
 def this_machine() -> str:
     """Containers may share a host's name, but not their process ids."""
     processes = Path("/proc/self/ns/pid")
-    return f"{quote(socket.gethostname(), safe='')}~{processes.stat().st_ino if processes.exists() else 0}"
+    return f"{socket.gethostname()}~{processes.stat().st_ino if processes.exists() else 0}"
 
 
 class Lock:
+    """Write through `warehouse`. A free lock is taken at the first write, which fails if another wrote meanwhile."""
+
     def __init__(self, warehouse: Warehouse) -> None:
-        self._root, self._folder = warehouse.root, warehouse.folder
-        self._name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}~{this_machine()}~{os.getpid()}"
-        self._path = f"{LOCKS}/{self._name}"
-        self._released = threading.Event()
+        self.warehouse = Warehouse(warehouse.spark, warehouse.root, self.ticket)
+        self._open, self._id = warehouse, uuid.uuid4().hex
+        self._taking, self._released = threading.Lock(), threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._tickets: count[int] | None = None
+        self._sure_until = 0.0
 
     def __enter__(self) -> Self:
-        if self._folder.exists(SEAL):
-            raise InputError(f"{self._root}: this is a seal, which must not change. Give a warehouse.")
-        with usable(self._root):
-            self._folder.write(self._path, b"")
-        self._heart.start()
-        try:
-            self._outlast_others()
-        except BaseException:
-            self.__exit__()
-            raise
+        with usable(self._open.root):
+            if is_seal(self._open):
+                raise InputError(f"{self._open.root}: this is a seal, which must not change. Give a warehouse.")
+            self.row = self._read()
+        while self.row["held"] and not self._has_lapsed():
+            self._wait_for_a_sign()
+        if self.row["held"]:
+            self.ticket()
+            tables = [table for table in all_tables().values() if table != WRITE_LOCK]
+            side_by_side(partial(self.warehouse.touch, table) for table in tables)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         self._released.set()
-        self._heart.join()
-        with suppress(Py4JError, OSError):  # Spark has died; the next run clears the lock
-            self._folder.delete(self._path)
+        if self._tickets is not None:
+            self._heart.join()
+            if error is None:
+                self._check()
+            with suppress(Exception):  # if Spark has died, the next writer takes over
+                self._write(self.row | {"step": self.row["step"] + 1, "held": False})
 
-    def check(self) -> None:
-        """Before each write: a run that stalled past its lease must not go on."""
-        if not self._folder.exists(self._path):
-            raise WarehouseBusy(
-                f"{self._root}: this run stalled, and another took the warehouse over. Let that finish."
-            )
+    def ticket(self) -> int:
+        with self._taking:
+            if self._tickets is None:
+                self._tickets = count(self._take() * TICKETS_IN_A_TURN)
+                self._heart.start()
+            elif time.time() > self._sure_until:
+                self._check()
+            return next(self._tickets)
 
-    def _outlast_others(self) -> None:
-        """Give way to a live run that came first. Wait for one that came later to give way, and for a lease to end."""
-        first_seen: dict[str, float] = {}
-        while True:
-            others = {name: at for name, at in self._folder.modified(LOCKS).items() if name.count("~") == 3}
-            now = others.pop(self._name, 0.0)  # by the file system's clock
-            if not others:
-                return self.check()
-            for name, touched in others.items():
-                if _has_died(name) or now - touched > LEASE_SECONDS:
-                    self._folder.delete(f"{LOCKS}/{name}")
-                elif first_seen.setdefault(name, touched) != touched and name < self._name:
-                    _, host, _, process = name.split("~")
-                    raise WarehouseBusy(
-                        f"{self._root}: another run is writing to this warehouse (process {process} on {host}). "
-                        "Nothing was changed. Try again when it has finished."
-                    )
-            time.sleep(BEAT_SECONDS / 10)
+    def _take(self) -> int:
+        # By the clock, so that tickets still rise if somebody deletes this table.
+        turn = max(self.row["turn"] + 1, int(time.time()))
+        holder = {"holder": self._id, "machine": this_machine(), "process": os.getpid(), "held": True}
+        self.row, started = holder | {"step": self.row["step"] + 1, "turn": turn}, time.time()
+        with usable(self._open.root):
+            self._write(self.row)
+            if (found := self._read())["holder"] != self._id:
+                raise self._busy(found)
+        self._sure_until = started + LEASE_SECONDS / 2
+        return turn
+
+    def _check(self) -> None:
+        if self._read()["holder"] != self._id:
+            raise WarehouseBusy(f"{self._open.root}: this run stalled, and another took over. Let that one finish.")
 
     def _beat(self) -> None:
+        """A property is set without a task, so a cluster that is busy with this run cannot hold it up."""
         while not self._released.wait(BEAT_SECONDS):
-            with suppress(Py4JError, OSError):  # a missed beat is made up by the next
-                if self._folder.exists(self._path):
-                    self._folder.write(self._path, b"")
+            with suppress(Exception):  # a missed beat is made up by the next
+                if (now := time.time()) > self._sure_until:
+                    self._check()
+                self._open.alter(WRITE_LOCK, f"ALTER TABLE {{}} SET TBLPROPERTIES ('scoreaudit.beat' = '{now}')")
+                self._sure_until = now + LEASE_SECONDS / 2
+
+    def _has_lapsed(self) -> bool:
+        self._last_sign = self._open.detail(WRITE_LOCK).lastModified.timestamp()
+        is_here = self.row["machine"] == this_machine()
+        return (is_here and not _is_alive(self.row["process"])) or time.time() - self._last_sign > LEASE_SECONDS
+
+    def _wait_for_a_sign(self) -> None:
+        """A holder on another machine shows that it lives by its next beat."""
+        if self.row["machine"] == this_machine():
+            raise self._busy(self.row)
+        time.sleep(BEAT_SECONDS / 10)
+        has_beaten = self._open.detail(WRITE_LOCK).lastModified.timestamp() > self._last_sign
+        self.row = self._read()
+        if has_beaten and self.row["held"]:
+            raise self._busy(self.row)
+
+    def _read(self) -> Record:
+        return next(iter(self._open.records(WRITE_LOCK)), {"step": 0, "turn": 0, "held": False, "holder": None})
+
+    def _write(self, row: Record) -> None:
+        Warehouse(self._open.spark, self._open.root, lambda: row["step"]).store(WRITE_LOCK, [row])
+
+    def _busy(self, row: Record) -> WarehouseBusy:
+        return WarehouseBusy(
+            f"{self._open.root}: another run is writing to this warehouse (process {row['process']} on "
+            f"{row['machine'].partition('~')[0]}). Nothing was changed. Try again when it has finished."
+        )
 
 
-def _has_died(name: str) -> bool:
-    machine, _, process = name.partition("~")[2].rpartition("~")
-    try:
-        return machine == this_machine() and psutil.Process(int(process)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def _is_alive(process: int) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,8 +1,8 @@
-"""Frames and models as bytes in one cell, so that Spark moves a bundle without touching its rows. No pickles."""
+"""Rows as bytes in one cell, and models as rows of parameters."""
 
 import dataclasses
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -25,33 +25,42 @@ def unpack_rows(packed: bytes) -> pa.Table:
     return pa.ipc.open_stream(packed).read_all()
 
 
-def pack_model(model: Any) -> bytes:
-    sink = io.BytesIO()
-    np.savez(sink, **dict(_leaves(model, "model")))
-    return sink.getvalue()
-
-
-def unpack_model(packed: bytes, kind: type) -> Any:
-    with np.load(io.BytesIO(packed)) as arrays:
-        return _rebuild(kind, "model", arrays)
-
-
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from _leaves(getattr(value, field.name), f"{path}.{field.name}")
-    elif isinstance(value, tuple):
-        yield path, len(value)
-        for index, element in enumerate(value):
-            yield from _leaves(element, f"{path}.{index}")
+def parameters_of(model: Any, name: str = "model") -> Iterator[dict[str, Any]]:
+    """The elements of `item_models.parameters`."""
+    if dataclasses.is_dataclass(model):
+        for field in dataclasses.fields(model):
+            yield from parameters_of(getattr(model, field.name), f"{name}.{field.name}")
+    elif isinstance(model, tuple):
+        yield from parameters_of(len(model), name)
+        for index, element in enumerate(model):
+            yield from parameters_of(element, f"{name}.{index}")
     else:
-        yield path, value
+        array = np.asarray(model)
+        described = {"name": name, "type": array.dtype.str, "shape": array.shape}
+        if array.dtype == np.uint8:
+            yield described | {"bits": array.tobytes()}
+        else:
+            yield described | (
+                {"texts": array.ravel()} if array.dtype.kind == "U" else {"numbers": array.ravel().astype(float)}
+            )
 
 
-def _rebuild(kind: Any, path: str, arrays: Any) -> Any:
+def model_from(parameters: Sequence[pa.StructScalar], kind: type) -> Any:
+    return _rebuild(kind, "model", {parameter["name"].as_py(): _array(parameter) for parameter in parameters})
+
+
+def _array(parameter: pa.StructScalar) -> np.ndarray:
+    if parameter["bits"].is_valid:
+        values = np.frombuffer(parameter["bits"].as_py(), np.uint8)
+    else:
+        values = parameter["texts" if parameter["texts"].is_valid else "numbers"].values.to_numpy(zero_copy_only=False)
+    return values.astype(parameter["type"].as_py()).reshape(parameter["shape"].as_py())
+
+
+def _rebuild(kind: Any, name: str, arrays: Mapping[str, np.ndarray]) -> Any:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(**{name: _rebuild(hint, f"{path}.{name}", arrays) for name, hint in get_type_hints(kind).items()})
-    value = arrays[path]
+        return kind(**{part: _rebuild(hint, f"{name}.{part}", arrays) for part, hint in get_type_hints(kind).items()})
+    value = arrays[name]
     if get_origin(kind) is tuple:
-        return tuple(_rebuild(get_args(kind)[0], f"{path}.{index}", arrays) for index in range(value))
+        return tuple(_rebuild(get_args(kind)[0], f"{name}.{index}", arrays) for index in range(value))
     return value.item() if value.ndim == 0 else value

@@ -1,22 +1,25 @@
-"""Read and write the record of runs."""
-
-from typing import Any
-
-import pyarrow.compute as pc
+"""Read and write the record of runs, which also says what format a warehouse has."""
 
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings
-from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.spark.paths import usable
+from scoreaudit.warehouse.store import Record, Warehouse
 from scoreaudit.warehouse.tables.runs import RUNS
 
-Record = dict[str, Any]
+FORMAT = 3
 
 
 def last_run(warehouse: Warehouse, finished: bool = False) -> Record | None:
     """The latest row of `runs`, or the latest of a run that finished."""
-    runs = warehouse.fetch(RUNS).sort_by("number")
-    runs = runs.filter(pc.equal(runs["status"], "finished")) if finished else runs
-    return runs[-1:].to_pylist()[0] if len(runs) else None
+    wanted = "status = 'finished'" if finished else "code_fingerprint IS NOT NULL"  # not another program's `runs`
+    with usable(warehouse.root, "Check --warehouse."):
+        found = warehouse.records(RUNS, lambda runs: runs.where(wanted).sort("number", ascending=False).limit(1))
+    if found and (found[0]["format"] or 0) > FORMAT:
+        raise InputError(
+            f"{warehouse.root}: the warehouse has format {found[0]['format']}, and this version of scoreaudit knows "
+            f"only up to {FORMAT}. Upgrade scoreaudit."
+        )
+    return found[0] if found else None
 
 
 def finished_run(warehouse: Warehouse) -> Record:
@@ -30,15 +33,18 @@ def finished_run(warehouse: Warehouse) -> Record:
     return run
 
 
+def require_unchanged(warehouse: Warehouse, run_id: str) -> None:
+    if finished_run(warehouse)["run_id"] != run_id:
+        raise InputError(f"{warehouse.root}: a run changed the tables while they were read. Try again.")
+
+
 def settings_of(run: Record | None) -> Settings:
     return Settings.model_validate_json(run["settings"]) if run else Settings()
 
 
-def save_run(warehouse: Warehouse, run: Record) -> None:
-    """The caller holds the lock, so no other run can still be going."""
-    others = [
-        other | {"status": "interrupted"} if other["status"] in ("running", "waiting") else other
-        for other in warehouse.records(RUNS)
-        if other["run_id"] != run["run_id"]
-    ]
-    warehouse.store(RUNS, [*others, run])
+def save_run(warehouse: Warehouse, run: Record, latest: Record | None) -> None:
+    """latest: the last row that `runs` holds. The caller has the lock, so no other run can still be going."""
+    if latest is None or (latest["run_id"] != run["run_id"] and latest["status"] not in ("running", "waiting")):
+        return warehouse.append(RUNS, warehouse.frame(RUNS, [run]))
+    rows = [run] if latest["run_id"] == run["run_id"] else [latest | {"status": "interrupted"}, run]
+    warehouse.replace(RUNS, warehouse.frame(RUNS, rows), where=f"number >= {latest['number']}")

@@ -1,5 +1,6 @@
 """How a table is defined. The data dictionary and the column comments come from these definitions."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -63,11 +64,6 @@ class Table:
             pa.field(name, kind, metadata={"comment": text}) for name, kind, text in (*self.columns, RUN_ID)
         )
 
-    def stamp(self, rows: pa.Table, run_id: str | pd.Series) -> pa.Table:
-        """Rows in this table's columns, as they are stored."""
-        run_ids = pa.repeat(run_id, len(rows)) if isinstance(run_id, str) else pa.array(run_id, TEXT)
-        return pa.Table.from_arrays([*rows.columns, run_ids], schema=self.stored_schema)
-
     def conform(self, rows: pd.DataFrame) -> pa.Table:
         """The rows in this table's columns and types. NaN, and a column that they lack, become null."""
         if unknown := set(rows.columns) - set(self.names):
@@ -77,6 +73,17 @@ class Table:
             for name, kind, _ in self.columns
         ]
         return pa.Table.from_arrays(arrays, schema=self.arrow_schema)
+
+
+def among(tests: Collection[TestId]) -> str:
+    """A SQL condition for the rows of these tests. Subjects go in as hex, so that no text can be read as SQL."""
+    terms = [
+        f"(year = {test.year} AND grade = {test.grade} AND subject = CAST(X'{test.subject.encode().hex()}' AS STRING))"
+        for test in tests
+    ]
+    while len(terms) > 1:  # a chain of hundreds would overflow the planner's stack
+        terms = [f"({' OR '.join(terms[start : start + 2])})" for start in range(0, len(terms), 2)]
+    return terms[0] if terms else "false"
 
 
 def records(rows: pd.DataFrame) -> list[dict[str, Any]]:

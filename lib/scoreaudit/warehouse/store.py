@@ -1,170 +1,164 @@
-"""Read and write the warehouse's Delta tables. Spark or Arrow writes the files, and one commit makes them current."""
+"""The only reader and writer of the warehouse's tables. Spark's Delta does all of it."""
 
 import re
-import uuid
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, reduce
-from tempfile import TemporaryDirectory
+from datetime import UTC
 from typing import Any
-from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, Row, SparkSession
 
-from scoreaudit.errors import InputError, SetupError
-from scoreaudit.spark.frames import among, spark_schema
-from scoreaudit.warehouse.folder import Folder, without_globs
-from scoreaudit.warehouse.log import DataFile, Log
-from scoreaudit.warehouse.parquet import from_parquet, joined, to_parquet
-from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, Table, TestId
+from scoreaudit.errors import InputError, WarehouseBusy
+from scoreaudit.spark.frames import spark_schema
+from scoreaudit.spark.paths import anchored, strict_reader
+from scoreaudit.spark.properties import VERIFY_PAGES
+from scoreaudit.warehouse.schema import BYTES, TEST, TIME, Table, TestId, among
 
-Tests = Collection[TestId] | None  # None for all
+Record = dict[str, Any]
 
-STAGING = "_scoreaudit_staging"  # in the warehouse: files on their way into tables
-_IN_PARTITION = re.compile(r"(?:\w+/)?year=(-?\d+)/grade=(-?\d+)/subject=([^/]*)/[^/]+")
-_WHOLE_FILE = "path string, modificationTime timestamp, length long, content binary"
-_WRITING = {
-    "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
-    # On a local disk Hadoop would add a checksum file to each, and start `chmod` for it. Parquet has its own checksums.
-    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
-    "fs.file.impl.disable.cache": "true",
+SCHEMA_PREFIX = "schema:"
+_NEW_TABLE = {
+    # Statistics would copy students' ids and answers into the log, where no erasure reaches them.
+    "delta.dataSkippingNumIndexedCols": "0",
+    "delta.enableDeletionVectors": "false",  # some platforms turn them on, and some readers then fail
 }
-_SELDOM_REPEATED = ("student_id", "answers", "first_answers")
+_ABSENT = re.compile(r"PATH_NOT_FOUND|DELTA_PATH_DOES_NOT_EXIST|_NOT_FOUND|DELTA_MISSING_DELTA_TABLE")
+_LOST_A_RACE = re.compile(r"Concurrent[A-Za-z]+Exception|(Protocol|Metadata)ChangedException|DELTA_CONCURRENT")
 
 
 class Warehouse:
-    def __init__(self, spark: SparkSession, root: str, before_write: Callable[[], None] = lambda: None) -> None:
-        self.spark = spark
-        self.root = str(root).rstrip("/")
-        self.before_write = before_write
-        self._logs: dict[str, Log] = {}
-        self._scratch = TemporaryDirectory(prefix="scoreaudit-logs-", ignore_cleanup_errors=True)
+    """A folder of tables, or a catalog's schema, named as `schema:NAME`.
 
-    @cached_property
-    def folder(self) -> Folder:
-        return Folder(self.spark, self.root)
+    ticket: gives each write a rising number. Delta passes over a write whose number a table has already gone beyond.
+    """
 
-    def home(self, table: Table) -> Folder:
-        """The folder that holds the table's own."""
-        return self.folder
+    def __init__(self, spark: SparkSession, root: str, ticket: Callable[[], int] | None = None) -> None:
+        self.spark, self.root, self.ticket = spark, str(root).rstrip("/"), ticket
+        self.schema = quoted(self.root.removeprefix(SCHEMA_PREFIX)) if self.root.startswith(SCHEMA_PREFIX) else None
+        self.folder = anchored(self.root)
 
     def path(self, table: Table) -> str:
-        return f"{self.home(table).uri}/{table.name}"
+        return f"{self.folder}/{table.name}"
+
+    def name(self, table: Table) -> str:
+        """As SQL knows it."""
+        return f"{self.schema}.{table.name}" if self.schema else f"delta.`{self.path(table).replace('`', '``')}`"
 
     def exists(self, table: Table) -> bool:
-        return self._log(table).exists()
+        return self._load(table) is not None
 
-    def files(self, table: Table, tests: Tests = None) -> list[DataFile]:
-        """Those that may hold rows of these tests."""
-        return [file for file in self._log(table).files() if tests is None or file.test is None or file.test in tests]
+    def read(self, table: Table, tests: Collection[TestId] | None = None, pinned: bool = False) -> DataFrame:
+        """A table that was never written is empty, and a column that it lacks is null.
 
-    def read(self, table: Table, tests: Tests = None) -> DataFrame:
-        """The rows as they are now, whatever is written later. A table that was never written is empty."""
-        if not (files := self.files(table, tests)):
-            return self.empty(table)
-        rows = self._load(table, files, "parquet", spark_schema(table, stored=True))
-        if files[0].test:
-            return rows.selectExpr(*_quoted(table.stored_schema.names))
-        return rows if tests is None else rows.where(among(tests))
+        pinned: the rows as they are now, whatever is written later.
+        """
+        rows = self._load(table)
+        if rows is None:
+            return self.frame(table, [])
+        if pinned:
+            version = self.spark.sql(f"DESCRIBE HISTORY {self.name(table)} LIMIT 1").collect()[0].version
+            rows = self._load(table, versionAsOf=version) or rows
+        return _in_columns(table, rows if tests is None else rows.where(among(tests)))
 
-    def read_delta(self, table: Table) -> DataFrame:
-        """Through Spark's own reader of Delta, as any other program would. It follows later writes."""
-        return self.spark.read.format("delta").load(self.path(table)) if self.exists(table) else self.empty(table)
+    def records(self, table: Table, narrow: Callable[[DataFrame], DataFrame] = lambda rows: rows) -> list[Record]:
+        """A few rows, on the driver."""
+        times = {name for name, kind, _ in table.columns if kind == TIME}
+        return [
+            {name: value and value.astimezone(UTC) if name in times else value for name, value in row.items()}
+            for row in (row.asDict(recursive=True) for row in narrow(self.read(table)).collect())
+        ]
 
-    def read_files(self, table: Table, tests: Tests = None) -> DataFrame:
-        """The test and `content` of each file of a partitioned table."""
-        if not (files := self.files(table, tests)):
-            return self.empty(table).select(*TEST, F.lit(b"").alias("content"))
-        schema = f"{_WHOLE_FILE}, year int, grade int, subject string"
-        return self._load(table, files, "binaryFile", schema).select(*TEST, "content")
+    def detail(self, table: Table) -> Row:
+        return self.spark.sql(f"DESCRIBE DETAIL {self.name(table)}").collect()[0]
 
-    def fetch(self, table: Table, columns: Sequence[str] | None = None) -> pa.Table:
-        """A small table that is not partitioned, on the driver."""
-        contents = (self.home(table).read(f"{table.name}/{file.path}") for file in self.files(table))
-        return joined(table, [part for content in contents for part in from_parquet(table, content, columns)], columns)
+    def frame(self, table: Table, rows: pd.DataFrame | Sequence[Mapping[str, Any]]) -> DataFrame:
+        """A few rows from the driver."""
+        if not len(rows):
+            return _in_columns(table, self.spark.range(0))
+        records = table.conform(rows).to_pylist() if isinstance(rows, pd.DataFrame) else list(rows)
+        typed = pd.DataFrame(pa.Table.from_pylist(records, table.stored_schema).to_pylist(), dtype=object)
+        return self.spark.createDataFrame(typed, spark_schema(table.stored_schema)).coalesce(1)
 
-    def records(self, table: Table) -> list[dict[str, Any]]:
-        return self.fetch(table).to_pylist()
+    def append(self, table: Table, rows: DataFrame, run_id: str = "") -> None:
+        """run_id: for the rows that have none of their own."""
+        self._write(table, _stamped(table, rows, run_id), "append", mergeSchema="true")
 
-    def empty(self, table: Table) -> DataFrame:
-        fields = spark_schema(table, stored=True)
-        nulls = [f"CAST(NULL AS {field.dataType.simpleString()}) AS `{field.name}`" for field in fields]
-        return self.spark.range(0).selectExpr(*nulls)
+    def replace(self, table: Table, rows: DataFrame, run_id: str = "", where: str | None = None) -> None:
+        """Make these rows the whole table, or all of it for which a SQL condition holds."""
+        scope = {"partitionOverwriteMode": "static"} if where is None else {"replaceWhere": where}
+        self._write(table, _stamped(table, rows, run_id), "overwrite", mergeSchema="true", **scope)
 
-    def store(self, table: Table, rows: pd.DataFrame | Sequence[Mapping[str, Any]], run_id: str | None = None) -> None:
-        """Make a few rows on the driver the whole table. run_id: for all of them, unless they have their own."""
-        if isinstance(rows, pd.DataFrame):
-            stored = table.conform(rows)
-        else:
-            stored = pa.Table.from_pylist(list(rows), table.arrow_schema if run_id else table.stored_schema)
-        self.before_write()
-        content, name = to_parquet(table.stamp(stored, run_id) if run_id else stored), f"{new_name()}.parquet"
-        if len(stored):
-            self.folder.write(f"{table.name}/{name}", content)
-        self.commit(table, [DataFile(name, len(content))] if len(stored) else [])
+    def store(self, table: Table, rows: pd.DataFrame | Sequence[Mapping[str, Any]], run_id: str = "") -> None:
+        """Make a few rows on the driver the whole table."""
+        self.replace(table, self.frame(table, rows), run_id)
 
-    def replace(self, table: Table, rows: DataFrame, run_id: str, tests: Tests = None) -> None:
-        """Make these rows the whole table or, if it is partitioned, all that it holds of some tests."""
-        assert tests is None or table.partitioned
-        stamped = rows.selectExpr(*_quoted(table.names)).withColumn(RUN_ID.name, F.lit(run_id))
-        self.commit(table, self._write_files(table, stamped), tests)
+    def clear(self, table: Table, where: str | None = None) -> None:
+        """Leave the table there, without these rows. If it has none, nothing is written."""
+        if not self.exists(table) or not self.read(table).where(where or "true").isEmpty():
+            self.replace(table, self.frame(table, []), where=where)
 
-    def overwrite(self, table: Table, rows: DataFrame) -> None:
-        """Make these rows, which have their own `run_id`, the whole table."""
-        self.commit(table, self._write_files(table, rows))
+    def redefine(self, table: Table) -> None:
+        """Empty a table, and give it today's columns and partitions."""
+        self._write(table, _stamped(table, self.frame(table, []), ""), "overwrite", overwriteSchema="true")
 
-    def commit(self, table: Table, files: Sequence[DataFile], tests: Tests = None) -> None:
-        """Make these files the whole table, or all that it holds of some tests."""
-        self.before_write()
-        self._log(table).commit(files, None if tests is None else self.files(table, tests))
+    def touch(self, table: Table) -> None:
+        """Show the table a ticket, whatever columns it has."""
+        rows = self._load(table)
+        self.append(table, self.frame(table, [])) if rows is None else self._write(table, rows.limit(0), "append")
 
-    def writer(self, rows: DataFrame) -> DataFrameWriter:
-        self.before_write()
-        return rows.write.options(**_WRITING)
+    def alter(self, table: Table, statement: str) -> None:
+        """statement: SQL that changes no row, with {} for the table."""
+        if self.ticket:
+            self.ticket()
+        self.spark.sql(statement.format(self.name(table))).collect()
 
-    def _write_files(self, table: Table, rows: DataFrame) -> list[DataFile]:
-        """Into a new folder within the table's, where they mean nothing until they are committed."""
-        batch, writer = new_name(), self.writer(rows.to(spark_schema(table, stored=True)))
-        for name in (name for name, kind, _ in table.columns if kind == BYTES or name in _SELDOM_REPEATED):
-            writer.option(f"parquet.enable.dictionary#{name}", False)
-            writer.option(f"parquet.column.statistics.enabled#{name}", False)
-        writer.option("compression", "none" if BYTES in table.arrow_schema.types else "snappy")  # packed is compressed
-        (writer.partitionBy(TEST) if table.partitioned else writer).parquet(f"{self.path(table)}/{batch}")
-        written = self.folder.sizes(f"{table.name}/{batch}/{'*/*/*/' * table.partitioned}*.parquet")
-        paths = {path.removeprefix(f"{table.name}/"): size for path, size in written.items()}
-        if any("?" in path for path in paths):  # Spark escapes a real one
-            raise SetupError("Java cannot spell a subject's name in a path. Start Spark with LANG=C.UTF-8.")
-        return [DataFile(path, size, _test_of(path)) for path, size in paths.items()]
+    def release(self, cached: DataFrame) -> None:
+        """Free the cached rows from which tables have been written."""
+        cached.unpersist()
 
-    def _load(self, table: Table, files: Sequence[DataFile], kind: str, schema: StructType | str) -> DataFrame:
-        """Spark takes a file's test from its folders, and so reads one batch at a time."""
-        root, batches = self.path(table), defaultdict(list)
-        for file in files:
-            if file.test != _test_of(file.path):
-                raise InputError(f"{root}: another program has rearranged it. Load a new warehouse.")
-            base = f"{root}/{file.path.partition('year=')[0]}" if file.test else root
-            batches[base].append(without_globs(f"{root}/{file.path}"))
-        parts = (self.spark.read.load(paths, kind, schema, basePath=base) for base, paths in batches.items())
-        return reduce(DataFrame.union, parts)
+    def _load(self, table: Table, **options: Any) -> DataFrame | None:
+        reader = strict_reader(self.spark).format("delta").options(**VERIFY_PAGES, **options)
+        try:
+            rows = reader.table(self.name(table)) if self.schema else reader.load(self.path(table))
+            return rows if rows.columns else None
+        except AnalysisException as error:
+            if not _ABSENT.search(str(error)):
+                raise
+            return None
 
-    def _log(self, table: Table) -> Log:
-        if table.name not in self._logs:
-            self._logs.setdefault(table.name, Log(self.home(table), table, self._scratch.name))
-        return self._logs[table.name]
+    def _write(self, table: Table, rows: DataFrame, mode: str, **options: str) -> None:
+        fence = {"txnAppId": "scoreaudit", "txnVersion": str(self.ticket())} if self.ticket else {}
+        writer = rows.write.format("delta").mode(mode).options(**options, **fence)
+        if BYTES in table.arrow_schema.types:  # packed rows are compressed already
+            writer = writer.option("compression", "none")
+        if "overwriteSchema" in options or not self.exists(table):
+            writer = writer.options(**_NEW_TABLE).partitionBy(TEST if table.partitioned else [])
+        try:
+            writer.saveAsTable(self.name(table)) if self.schema else writer.save(self.path(table))
+        except Exception as error:
+            if not _LOST_A_RACE.search(f"{type(error).__name__} {error}"):
+                raise
+            raise WarehouseBusy(f"{self.root}: another program is writing to {table.name}. Try again.") from None
 
 
-def new_name() -> str:
-    return uuid.uuid4().hex
+def quoted(schema: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)?", schema, re.ASCII):
+        raise InputError(f"{schema}: write a schema as NAME or CATALOG.NAME, in letters, digits and underscores.")
+    return ".".join(f"`{part}`" for part in schema.split("."))
 
 
-def _test_of(path: str) -> TestId | None:
-    parts = _IN_PARTITION.fullmatch(path)
-    return parts and TestId(int(parts[1]), int(parts[2]), unquote(parts[3]))
+def _stamped(table: Table, rows: DataFrame, run_id: str) -> DataFrame:
+    return _in_columns(table, rows, run_id).to(spark_schema(table.stored_schema))
 
 
-def _quoted(names: Sequence[str]) -> list[str]:
-    return [f"`{name}`" for name in names]
+def _in_columns(table: Table, rows: DataFrame, run_id: str = "") -> DataFrame:
+    present = set(rows.columns)
+    values = {
+        field.name: f"`{field.name}`" if field.name in present else f"CAST(NULL AS {field.dataType.simpleString()})"
+        for field in spark_schema(table.stored_schema)
+    }
+    if run_id:
+        values["run_id"] = f"coalesce({values['run_id']}, '{run_id}')"
+    return rows.selectExpr(*(f"{value} AS `{name}`" for name, value in values.items()))

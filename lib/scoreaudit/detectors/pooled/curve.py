@@ -13,28 +13,37 @@ CELLS, DEGREE = 200, 7
 FEWEST_HIGH_FOR_PROBIT = 25
 
 
-def prevalence_curve(rooms: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `prevalence_curve`. rooms: answers_rank, score_rank and mode."""
+def cell_sums(rooms: pd.DataFrame) -> pd.DataFrame:
+    """By cut-off and cell: the rooms' ranks, how many have SCORE high, and the terms of the line."""
     rooms = rooms[in_full_tests(rooms)].sort_values(["answers_rank", "score_rank"])
-    if rooms.empty:
-        return pd.DataFrame()
-    rank = rooms.answers_rank.to_numpy(float)
-    cell = np.minimum(rank * CELLS, CELLS - 1).astype(int) + 1
-    curves = []
+    rank, sums = rooms.answers_rank.to_numpy(float), []
     for cutoff in CUTOFFS:
         high = rooms.score_rank.to_numpy(float) > cutoff
-        cells = pd.DataFrame({"cell": cell, "rank": rank, "high": high}).groupby("cell", as_index=False)
-        curve = cells.agg(answers_rank=("rank", "mean"), n_rooms=("high", "size"), share_high=("high", "mean"))
-        intercept, slope = middle_line(linear_terms(rank, high, high).sum(axis=0))
+        terms = pd.DataFrame(linear_terms(rank, high, high)).add_prefix("term_")
+        terms = terms.assign(cutoff=cutoff, cell=np.minimum(rank * CELLS, CELLS - 1).astype(int) + 1, n_rooms=1)
+        terms = terms.assign(ranks=rank, high=high, middle=in_middle(rank), middle_high=in_middle(rank) & high)
+        sums.append(terms.groupby(["cutoff", "cell"], as_index=False).sum())
+    return pd.concat(sums)
+
+
+def prevalence_curve(sums: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `prevalence_curve`, from the `cell_sums` of all rooms."""
+    curves = []
+    for cutoff, parts in sums.groupby("cutoff"):
+        cells = parts.groupby("cell", as_index=False).sum()
+        curve = cells[["cell", "n_rooms"]].assign(
+            answers_rank=cells.ranks / cells.n_rooms, share_high=cells.high / cells.n_rooms
+        )
+        intercept, slope = middle_line(cells.filter(like="term_").sum().to_numpy())
         curves.append(
             curve.assign(
                 score_cutoff=cutoff,
-                probit=_probit(curve) if high.sum() >= FEWEST_HIGH_FOR_PROBIT else np.nan,
-                baseline=pd.Series(high[in_middle(rank)]).mean(),
+                probit=_probit(curve) if cells.high.sum() >= FEWEST_HIGH_FOR_PROBIT else np.nan,
+                baseline=cells.middle_high.sum() / (cells.middle.sum() or np.nan),
                 projection=intercept + slope * curve.answers_rank,
             )
         )
-    return pd.concat(curves, ignore_index=True)
+    return pd.concat(curves or [pd.DataFrame()], ignore_index=True)
 
 
 def _probit(curve: pd.DataFrame) -> Floats | float:

@@ -3,15 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from scoreaudit.detectors.base import Frames
 from scoreaudit.settings import Settings
 from scoreaudit.stats.arrays import Ints
 from scoreaudit.stats.calibration import q_values
-from scoreaudit.stats.groups.evidence import FEWEST_ROOMS, combine_rooms, repeated, room_evidence
+from scoreaudit.stats.groups.evidence import FEWEST_ROOMS, combine_rooms, evidence_weights, repeated, room_terms
 from scoreaudit.stats.groups.ordinary_spread import FEWEST_GROUPS
-from scoreaudit.warehouse.schema import ROOM, TEST, Table
+from scoreaudit.warehouse.schema import ROOM, TEST
 from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
 
 ROOM_FACTS = [*TEST, *ROOM, "district_id", "teacher_id", "n_students", "achievement", "status", "p_value"]
+TABLES = {"school": SCHOOL_FINDINGS, "district": DISTRICT_FINDINGS, "teacher": TEACHER_FINDINGS}
+_IDS = ["school_id", "district_id", "teacher_id"]
+_TERMS = [f"term_{number}" for number in range(7)]
 UNUSUAL_P = 0.1
 ALL_YEARS_WEIGHT = 0.7  # of a group's chance of a false alarm; its single years share the rest
 REPEATED_WEIGHT = 0.2  # of a teacher's, for the test of two rooms or more
@@ -19,49 +23,65 @@ REPEATED_WEIGHT = 0.2  # of a teacher's, for the test of two rooms or more
 LEAST_SHARED_SD = {"school": 0.05, "district": 0.15, "teacher": 0.05}
 
 
-def group_findings(findings: pd.DataFrame, settings: Settings) -> dict[Table, pd.DataFrame]:
-    """findings: ROOM_FACTS, in any order."""
+def yearly_sums(findings: pd.DataFrame, kind: str) -> Frames:
+    """A row per school and year, and per district or teacher in it. findings: ROOM_FACTS of whole schools."""
     rooms = findings[ROOM_FACTS].astype({"p_value": float, "achievement": float, "n_students": float})
     for name in ("subject", *ROOM, "district_id", "teacher_id"):  # grouping by codes is many times quicker
         rooms[name] = rooms[name].astype("category")
     rooms = rooms.sort_values([*TEST, *ROOM], ignore_index=True)
-    rooms = rooms.assign(is_flagged=rooms.status == "flagged", is_unusual=rooms.p_value < UNUSUAL_P)
-    analysed = rooms[["p_value", "n_students", "achievement"]].dropna(subset="p_value")
-    rooms["evidence"] = pd.Series(room_evidence(*analysed.to_numpy().T), analysed.index)
-    teacher = ["teacher_id"] if settings.groups.teacher_ids == "statewide" else ["school_id", "teacher_id"]
-    rooms["class"] = _numbers(rooms, ["year", *ROOM])
-    rooms["school"] = _numbers(rooms, ["school_id"])
-    rate = settings.groups.false_discovery_rate
-    tables = {
-        SCHOOL_FINDINGS: _findings(rooms, "school", ["school_id"], "class", rate),
-        DISTRICT_FINDINGS: _findings(rooms, "district", ["district_id"], "school", rate),
-        TEACHER_FINDINGS: _findings(rooms, "teacher", teacher, "class", rate),
-    }
-    return {table: rows.filter(table.names) for table, rows in tables.items()}
-
-
-def _numbers(rooms: pd.DataFrame, keys: list[str]) -> Ints:
-    return rooms.groupby(keys, observed=True, dropna=False).ngroup().to_numpy(int)
-
-
-def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], cluster: str, rate: float) -> pd.DataFrame:
-    rooms = rooms[rooms[keys[-1]].notna() & (rooms[keys[-1]] != "")]
-    rooms = rooms.assign(group=_numbers(rooms, keys))
-    groups = rooms.groupby("group").agg(
-        **{name: (name, "last") for name in ("teacher_id", "school_id", "district_id")},
-        first_year=("year", "min"),
-        last_year=("year", "max"),
+    analysed = rooms.dropna(subset="p_value")
+    terms = room_terms(*analysed[["p_value", "n_students", "achievement"]].to_numpy().T)
+    rooms = rooms.join(pd.DataFrame(terms, analysed.index, _TERMS))
+    rooms = rooms[rooms[f"{kind}_id"].notna() & (rooms[f"{kind}_id"] != "")]
+    rooms = rooms.assign(row=_numbers(rooms, sorted({f"{kind}_id", "school_id", "year"})))
+    rooms = rooms.assign(
+        n_flagged=rooms.status == "flagged",
+        n_unusual=rooms.p_value < UNUSUAL_P,
+        pairs_alike=rooms.dropna(subset="p_value").groupby(["row", "classroom_id"], observed=True).cumcount() * 2,
+        second_p=rooms.p_value.where(rooms.groupby("row").p_value.rank(method="first") == 2),
+    )
+    sums = rooms.groupby("row").agg(
+        **{name: (name, "last") for name in (*TEST, *_IDS)},
+        **{name: (name, "sum") for name in (*_TERMS, "n_flagged", "n_unusual", "pairs_alike")},
         n_rooms=("year", "size"),
         n_analysed=("p_value", "count"),
-        n_flagged=("is_flagged", "sum"),
-        n_unusual=("is_unusual", "sum"),
+        smallest_p=("p_value", "min"),
+        second_p=("second_p", "min"),
     )
-    groups = groups.astype(dict.fromkeys(("teacher_id", "school_id", "district_id"), object))
-    analysed = rooms[rooms.p_value.notna()]
-    groups = groups.join(_evidence(analysed, len(groups), cluster, LEAST_SHARED_SD[kind]))
+    known = rooms.achievement.where(rooms.p_value.notna()).groupby(rooms.row)
+    sums = sums.assign(achievement=known.sum(), n_known=known.count())
+    products = pd.DataFrame(terms.T @ terms, columns=_TERMS).assign(term=range(len(_TERMS)))
+    return {"years": sums.astype(dict.fromkeys(["subject", *_IDS], object)), "products": products}
+
+
+def group_findings(sums: Frames, kind: str, settings: Settings) -> Frames:
+    """One kind's table, from the `yearly_sums` of all schools."""
+    years = sums["years"].sort_values([*TEST, *_IDS], ignore_index=True)
+    is_local = kind == "teacher" and settings.groups.teacher_ids != "statewide"
+    years = years.assign(
+        group=_numbers(years, [*(["school_id"] if is_local else []), f"{kind}_id"]),
+        evidence=years[_TERMS].to_numpy() @ evidence_weights(sums["products"].groupby("term").sum().to_numpy()),
+    )
+    groups = years.groupby("group").agg(
+        **{name: (name, "last") for name in _IDS},
+        **{name: (name, "sum") for name in ("n_rooms", "n_analysed", "n_flagged", "n_unusual")},
+        first_year=("year", "min"),
+        last_year=("year", "max"),
+    )
+    groups = groups.join(_evidence(years, kind))
     if kind == "teacher":  # two tampered rooms are a pattern for one person, but say little of a large school
-        twice = repeated(analysed.p_value.to_numpy(), analysed.group.to_numpy(), len(groups))
+        lowest = years.melt("group", ["smallest_p", "second_p"]).dropna().sort_values("value")
+        second = lowest.groupby("group").nth(1).set_index("group").value.reindex(groups.index)
+        twice = repeated(second.to_numpy(float), groups.n_analysed.to_numpy())
         groups["p_value"] = np.minimum(groups.p_value / (1 - REPEATED_WEIGHT), twice / REPEATED_WEIGHT).clip(upper=1)
+    return {TABLES[kind].name: _judged(groups, kind, settings.groups.false_discovery_rate).filter(TABLES[kind].names)}
+
+
+def _numbers(rows: pd.DataFrame, keys: list[str]) -> Ints:
+    return rows.groupby(keys, observed=True, dropna=False).ngroup().to_numpy(int)
+
+
+def _judged(groups: pd.DataFrame, kind: str, rate: float) -> pd.DataFrame:
     q = q_values(groups.p_value.to_numpy(), groups.p_value.count())
     cases = [q <= rate, (q > rate) & (groups.n_flagged > 0), q > rate, groups.n_analysed >= FEWEST_ROOMS]
     reasons = [
@@ -79,16 +99,28 @@ def _findings(rooms: pd.DataFrame, kind: str, keys: list[str], cluster: str, rat
     )
 
 
-def _evidence(analysed: pd.DataFrame, n_groups: int, cluster: str, least_shared_sd: float) -> pd.DataFrame:
+def _against_others(years: pd.DataFrame, by: list[str], kind: str) -> pd.DataFrame:
+    """The rooms of a class are alike and, within a district, so are those of a school."""
+    sums = years.groupby(by)[["evidence", "achievement", "n_known", "n_analysed", "pairs_alike"]].sum()
+    if kind == "district":
+        schools = years.groupby([*by, "school_id"]).n_analysed.sum()
+        sums["pairs_alike"] = (schools * (schools - 1)).groupby(by).sum()
+    facts = (sums.evidence, sums.achievement / sums.n_known, sums.n_analysed, sums.pairs_alike)
+    evidence, achievement, sizes, pairs_alike = (fact.to_numpy(float) for fact in facts)
+    found = combine_rooms(evidence, achievement, sizes, pairs_alike, LEAST_SHARED_SD[kind])
+    return pd.DataFrame({"z": found.z, "p": found.p_value}, sums.index).reset_index()
+
+
+def _evidence(sums: pd.DataFrame, kind: str) -> pd.DataFrame:
     """All years are tested together and each alone, so that clean years cannot hide one that is not."""
-    rooms = analysed.evidence.to_numpy(), analysed.achievement.to_numpy(), analysed[cluster].to_numpy()
-    overall = combine_rooms(*rooms, analysed.group.to_numpy(), n_groups, least_shared_sd)
-    years = analysed.groupby(["group", "year"]).size().reset_index()
-    yearly = combine_rooms(*rooms, _numbers(analysed, ["group", "year"]), len(years), least_shared_sd)
-    years = years.assign(z=yearly.z, p=yearly.p_value)[years.duplicated("group", keep=False)].dropna()
+    overall, years = (
+        _against_others(sums, ["group"], kind),
+        _against_others(sums[sums.n_analysed > 0], ["group", "year"], kind),
+    )
+    n_groups, years = len(overall), years[years.duplicated("group", keep=False)].dropna()
     best = years.sort_values(["p", "year"]).drop_duplicates("group").set_index("group").reindex(range(n_groups))
     n_years = np.bincount(years.group.to_numpy(int), minlength=n_groups)
-    overall_p = overall.p_value / np.where(n_years > 0, ALL_YEARS_WEIGHT, 1)
+    overall_p = overall.p.to_numpy() / np.where(n_years > 0, ALL_YEARS_WEIGHT, 1)
     yearly_p = best.p.to_numpy() * n_years / (1 - ALL_YEARS_WEIGHT)
     is_one_year = yearly_p < np.minimum(overall_p, 1)
     return pd.DataFrame(

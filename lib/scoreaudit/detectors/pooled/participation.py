@@ -13,20 +13,21 @@ TAIL_DEGREES = 5  # boundaries move and programmes close, so ordinary enrolment 
 LEAST_TURNOVER = 0.02  # variance per student of a cohort's size a year on
 
 
-def participation(rooms: pd.DataFrame, fewest: int) -> pd.DataFrame:
-    """rooms: the test, school, `n_students` and `n_scored` of every room on file."""
+def school_years(rooms: pd.DataFrame) -> pd.DataFrame:
+    """Counts beside last year's. rooms: the test, school, `n_students` and `n_scored` of whole schools."""
     schools = rooms.groupby(SCHOOL_TEST, as_index=False)[["n_students", "n_scored"]].sum()
     schools = schools.assign(unscored_share=1 - schools.n_scored / schools.n_students)
     before = schools.assign(year=schools.year + 1)
     same_grade = before[[*SCHOOL_TEST, "n_students", "n_scored", "unscored_share"]].set_index(SCHOOL_TEST)
     cohorts = before.assign(grade=before.grade + 1).set_index(SCHOOL_TEST).n_scored.rename("prior_cohort")
     rows = schools.join(same_grade.add_prefix("prior_"), on=SCHOOL_TEST).join(cohorts, on=SCHOOL_TEST)
-    rows = rows[rows.prior_n_students.notna() | rows.prior_cohort.notna()].sort_values(SCHOOL_TEST)
-    judged = [_judged(test, fewest) for _, test in rows.groupby(TEST)]
-    return pd.concat(judged or [rows], ignore_index=True).filter(PARTICIPATION.names)
+    return rows[rows.prior_n_students.notna() | rows.prior_cohort.notna()]
 
 
-def _judged(rows: pd.DataFrame, fewest: int) -> pd.DataFrame:
+def participation(schools: pd.DataFrame, fewest: int) -> pd.DataFrame:
+    """schools: the `school_years` of one test."""
+    rows = schools.sort_values("school_id")
+
     def counts(name: str, least: int = 0) -> np.ndarray:
         return rows[name].where(rows[name] >= least).to_numpy(float)
 
@@ -37,4 +38,5 @@ def _judged(rows: pd.DataFrame, fewest: int) -> pd.DataFrame:
     rise = against_ordinary(now - before, noise + prior_noise, [], [], TAIL_DEGREES)
     cohort = counts("prior_cohort", fewest)
     loss = against_ordinary(1 - counts("n_scored") / cohort, LEAST_TURNOVER / cohort, [], [1 / cohort], TAIL_DEGREES)
-    return rows.assign(unscored_p=rise.p_value, expected_scored=cohort * (1 - loss.expected), cohort_p=loss.p_value)
+    judged = rows.assign(unscored_p=rise.p_value, expected_scored=cohort * (1 - loss.expected), cohort_p=loss.p_value)
+    return judged.filter(PARTICIPATION.names)

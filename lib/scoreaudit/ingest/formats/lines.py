@@ -2,25 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from scoreaudit.errors import InputError
-from scoreaudit.ingest.files import InputFile
+from scoreaudit.ingest.files import InputFile, reading
 from scoreaudit.ingest.sql import with_columns
 from scoreaudit.spark.frames import json_rows
 
 FEWEST_TASKS = "spark.sql.files.minPartitionNum"
 _MOST_BYTES_IN_A_TASK, _COST_OF_OPENING = 2**27, 2**22  # Spark's defaults
-_DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
 
 
 @dataclass(frozen=True)
@@ -34,23 +32,18 @@ class Piece:
     measures: Mapping[str, Any]
 
 
-@contextmanager
-def reading(files: Sequence[InputFile]) -> Iterator[None]:
-    """Turns Spark's report of a damaged file into ours, which quotes none of the content."""
-    try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        if not _DAMAGED.search(report := unquote(str(error))):
-            raise
-        path = next((file.path for file in files if file.path in report), files[0].path)
-        raise InputError(f"{path}: the file is damaged, cut short or of another format. Deliver it again.") from None
-
-
 def pin_pieces(spark: SparkSession, files: Sequence[InputFile]) -> None:
     """Have all passes cut the files alike, even if executors come and go, and into as many tasks for every core."""
-    cores = spark.sparkContext.defaultParallelism
+    cores = _cores(spark)
     rounds = 1 + sum(file.size + _COST_OF_OPENING for file in files) // (cores * _MOST_BYTES_IN_A_TASK)
-    spark.conf.set(FEWEST_TASKS, str(rounds * cores))
+    with suppress(PySparkException):  # a managed platform may forbid it; `number` notices if the cuts then move
+        spark.conf.set(FEWEST_TASKS, str(rounds * cores))
+
+
+@cache
+def _cores(spark: SparkSession) -> int:
+    """A range has a partition for each."""
+    return len(set(spark.range(10_000).select(F.spark_partition_id()).collect()))
 
 
 def measure(
@@ -69,7 +62,7 @@ def measure(
         "monotonically_increasing_id() AS ordinal",
     )
     wanted = {"first_ordinal": "min(ordinal)", "n": "count(*)", **measures}
-    with reading(files):
+    with reading([file.path for file in files]):
         found = marked.groupBy("piece", "part", "start").agg(*(F.expr(v).alias(k) for k, v in wanted.items())).collect()
     owners = {_bare(part): file.path for file in files for part in file.parts}
     pieces = []

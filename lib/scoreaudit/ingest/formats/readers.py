@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, FractionalType, StructField, StructType
 
 from scoreaudit.errors import InputError
-from scoreaudit.ingest.files import TABLE_PREFIX, Files, InputFile
+from scoreaudit.ingest.files import TABLE_PREFIX, Files, InputFile, reading
 from scoreaudit.ingest.formats import text, whole_files
-from scoreaudit.ingest.formats.lines import measure, number, reading
+from scoreaudit.ingest.formats.lines import measure, number
 from scoreaudit.ingest.rows.columns import Binding, Role, bind, expected_names
 from scoreaudit.ingest.sql import NO_TEXT, literal
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
-from scoreaudit.spark.session import with_properties
-from scoreaudit.warehouse.folder import without_globs
+from scoreaudit.spark.frames import stacked
+from scoreaudit.spark.paths import strict_reader, without_globs
+from scoreaudit.spark.properties import with_properties
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,11 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
     expected = expected_names(layout, role)
     texts: dict[text.Header, list[InputFile]] = defaultdict(list)
     parquets: dict[StructType, list[InputFile]] = defaultdict(list)
-    batches = []
+    batches, plain = [], []
     for file in found:
         kind = format_of(file, layout, role.section)
         if kind in ("delimited", "fixed"):
-            if file.path.rpartition("/")[2].startswith(("_", ".")) and file.parts == (file.path,):
-                raise InputError(f"{file.path}: Spark passes over files whose names start with _ or a dot. Rename it.")
-            texts[text.find_header(files, file, layout, expected, role.section)].append(file)
+            plain.append(file)
         elif kind in whole_files.FORMATS:
             cells = whole_files.read_whole(files, file, kind, layout, expected, role.section)
             batches.append(_from_cells(files, file, cells, layout, role))
@@ -49,6 +47,8 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
             parquets[open_typed(files, [file], kind).schema].append(file)
         else:
             batches.append(_from_typed(files, [file], kind, layout, role))
+    for file, header in zip(plain, text.find_headers(files, plain, layout, expected, role.section), strict=True):
+        texts[header].append(file)
     batches += [_from_typed(files, alike, "parquet", layout, role) for alike in parquets.values()]
     return batches + [_from_text(files, alike, header, layout, role) for header, alike in texts.items()]
 
@@ -56,7 +56,7 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
 def header_of(files: Files, file: InputFile, expected: Collection[str]) -> Sequence[str]:
     """The column names of a file for which there is no layout yet."""
     if file.format == "delimited":
-        return text.find_header(files, file, Layout(), expected, "input").names
+        return next(text.find_headers(files, [file], Layout(), expected, "input")).names
     if file.format in whole_files.FORMATS:
         return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")]
     return open_typed(files, [file], file.format).columns
@@ -78,11 +78,13 @@ def open_typed(files: Files, alike: Sequence[InputFile], kind: str) -> DataFrame
     if kind == "table":
         return spark.table(path.removeprefix(TABLE_PREFIX))
     if kind == "delta":
-        version = int(alike[0].parts[0].rpartition("/")[2].removesuffix(".json"))  # the one that was fingerprinted
-        return spark.read.format("delta").option("versionAsOf", version).load(path)
+        return strict_reader(spark).load(path, "delta", versionAsOf=alike[0].version)  # the one that was fingerprinted
     # Inference would turn the folder school_id=007 into 7.
-    with reading(alike), with_properties(spark, {"spark.sql.sources.partitionColumnTypeInference.enabled": "false"}):
-        return spark.read.parquet(*(without_globs(file.path) for file in alike))
+    as_text = {"spark.sql.sources.partitionColumnTypeInference.enabled": "false"}
+    with reading([file.path for file in alike]), with_properties(spark, as_text):
+        paths = [without_globs(file.path) for file in alike]
+        # With its schema, since Spark Connect would infer that only later.
+        return strict_reader(spark).schema(strict_reader(spark).parquet(*paths).schema).parquet(*paths)
 
 
 def _places(bindings: Sequence[Binding]) -> list[int]:
@@ -95,7 +97,7 @@ def _from_text(files: Files, alike: Sequence[InputFile], header: text.Header, la
         return Batch(alike, header.names, bindings, text.read_fixed(files.spark, alike, layout, _places(bindings)))
     needed = 1 + max(bindings[0].columns.get(field, (0,))[0] for field in (*role.required, "answers"))
     parts = text.read_delimited(files.spark, alike, layout, header, _places(bindings), needed)
-    return Batch(alike, header.names, bindings, reduce(DataFrame.unionByName, parts))
+    return Batch(alike, header.names, bindings, stacked(parts))
 
 
 def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Layout, role: Role) -> Batch:

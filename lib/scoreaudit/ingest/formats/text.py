@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,7 +16,7 @@ from scoreaudit.ingest.formats.lines import Piece, measure, number
 from scoreaudit.ingest.rows.columns import plain
 from scoreaudit.ingest.sql import NO_TEXT, is_in, literal
 from scoreaudit.settings.inputs import Layout, span
-from scoreaudit.warehouse.folder import without_globs
+from scoreaudit.spark.paths import strict_reader, without_globs
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 100  # a header is looked for this far down
@@ -52,10 +52,7 @@ def no_header(path: str, section: str) -> InputError:
     )
 
 
-def head_text(files: Files, path: str, layout: Layout) -> str:
-    content = files.head(path, 100_000)
-    if len(content) == 100_000 and content.count(b"\n") < 3:
-        content = files.head(path, 5 * limits.LINE_LENGTH)
+def _head_text(path: str, content: bytes, layout: Layout) -> str:
     text = content.decode(CHARSETS[layout.encoding], errors="replace").removeprefix("\ufeff").removeprefix("ï»¿")
     if text.count("\0") > len(text) / 3:
         raise InputError(
@@ -68,8 +65,19 @@ def head_text(files: Files, path: str, layout: Layout) -> str:
     return text
 
 
-def find_header(files: Files, file: InputFile, layout: Layout, expected: Collection[str], section: str) -> Header:
-    texts = [text for part in file.parts if (text := head_text(files, part, layout)).strip()]
+def find_headers(
+    files: Files, found: Sequence[InputFile], layout: Layout, expected: Collection[str], section: str
+) -> Iterator[Header]:
+    parts = [part for file in found for part in file.parts]
+    heads = files.heads(parts, 1 + TITLE_LINES + layout.skip_lines, 5 * limits.LINE_LENGTH, layout.encoding == "utf-16")
+    for file in found:
+        texts = [text for part in file.parts if (text := _head_text(part, next(heads), layout)).strip()]
+        yield _common_header(file, texts, layout, expected, section)
+
+
+def _common_header(
+    file: InputFile, texts: list[str], layout: Layout, expected: Collection[str], section: str
+) -> Header:
     if not texts:
         raise InputError(f"{file.path}: the file is empty. Deliver it again, or leave it out.")
     if layout.positions:
@@ -159,7 +167,7 @@ def read_delimited(
 def _lines(
     spark: SparkSession, files: Sequence[InputFile], layout: Layout, as_utf8: str = "value"
 ) -> tuple[DataFrame, list[Piece]]:
-    lines = spark.read.text([without_globs(part) for file in files for part in file.parts])
+    lines = strict_reader(spark).text([without_globs(part) for file in files for part in file.parts])
     odd = "(octet_length(value) - octet_length(replace(value, '\"'))) % 2 = 1"
     measures = {
         "longest": "max(octet_length(value))",
@@ -184,8 +192,10 @@ def _read_whole(
 ) -> DataFrame:
     """One task per file. `line` then counts records, not lines."""
     width = len(header.names)
-    reader = spark.read.schema(_csv_schema(width)).options(
-        **_csv_options(header), multiLine=True, encoding=CHARSETS[layout.encoding]
+    reader = (
+        strict_reader(spark)
+        .schema(_csv_schema(width))
+        .options(**_csv_options(header), multiLine=True, encoding=CHARSETS[layout.encoding])
     )
     records = reader.csv([without_globs(part) for file in files for part in file.parts])
     cells = f"concat_ws({literal(header.delimiter)}, {', '.join(f'c{place}' for place in range(width))})"

@@ -12,6 +12,7 @@ from scoreaudit.ingest import limits
 from scoreaudit.ingest.files import Files, InputFile
 from scoreaudit.ingest.formats.text import TITLE_LINES, best_row, no_header
 from scoreaudit.settings.inputs import Layout
+from scoreaudit.spark.paths import content_of
 
 FORMATS = ("xlsx", "sas", "xport", "spss", "stata")
 
@@ -25,7 +26,7 @@ def read_whole(
             f"{file.path}: larger than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for this format. "
             "Export it as CSV or Parquet."
         )
-    content = io.BytesIO(files.head(file.path, limits.WHOLE_FILE_BYTES))
+    content = io.BytesIO(content_of(files.spark, file.path))
     try:
         if kind == "xlsx":
             return _workbook(content, file.path, layout, expected, section)

@@ -23,7 +23,11 @@ from scoreaudit.warehouse.tables.inputs import RESPONSES
 STRINGS = ("answers", "first_answers")
 _OPTIONAL = ("classroom_id", "district_id", "teacher_id", "form", *STRINGS, "wrong_to_right", "seconds", "scale_score")
 # What a row has before the keys are applied.
-_TYPES = {field.name: field.dataType.simpleString() for field in spark_schema(RESPONSES) if field.name != "as_read"} | {
+_TYPES = {
+    field.name: field.dataType.simpleString()
+    for field in spark_schema(RESPONSES.arrow_schema)
+    if field.name != "as_read"
+} | {
     **dict.fromkeys(["coding", "filler", "reason", "detail"], "string"),
     **dict.fromkeys(["was_used", "unmatched"], "boolean"),
     "gap": "array<int>",

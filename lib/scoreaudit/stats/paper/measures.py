@@ -1,8 +1,7 @@
 """Jacob & Levitt's (2003) four measures of a room's answers, and the two indices made from ranks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,31 +60,6 @@ def answer_symbols(answers: Answers) -> Ints:
     first_form_with_item = (answers.form_items[:, None] == answers.form_items).argmax(axis=1).astype(np.int16)
     symbols = first_form_with_item[answers.form] * np.int16(answers.n_options) + answers.options
     return np.where(answers.options >= 0, symbols, np.int16(-1))
-
-
-def mid_ranks(values: Floats) -> Floats:
-    """(average rank - 1) / (n - 1) among the finite values; NaN for the others."""
-    ordered = np.sort(values[np.isfinite(values)])
-    ranks = (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right") - 1) / 2
-    return np.where(np.isfinite(values) & (len(ordered) > 1), ranks / max(len(ordered) - 1, 1), np.nan)
-
-
-def paper_ranks(measures: Mapping[str, Any]) -> dict[str, Floats]:
-    """ANSWERS (eq. 4), SCORE (eq. 3), their ranks and the flag (NaN without both), from one test's measures."""
-    ranks = {name: mid_ranks(np.asarray(measures[name], float)) for name in ("m2", "m3", "m4", "gain", "next_gain")}
-    answers = mid_ranks(-np.asarray(measures["log_m1"], float)) ** 2 + sum(
-        ranks[name] ** 2 for name in ("m2", "m3", "m4")
-    )
-    score = ranks["gain"] ** 2 + np.nan_to_num(1 - ranks["next_gain"]) ** 2
-    answers_rank, score_rank = mid_ranks(answers), mid_ranks(score)
-    flag = (answers_rank > FLAG_ABOVE_RANK) & (score_rank > FLAG_ABOVE_RANK)
-    return {
-        "answers_index": answers,
-        "score_index": score,
-        "answers_rank": answers_rank,
-        "score_rank": score_rank,
-        "paper_flag": np.where(np.isnan(answers_rank + score_rank), np.nan, flag),
-    }
 
 
 @compiled

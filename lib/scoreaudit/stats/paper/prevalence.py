@@ -24,13 +24,16 @@ def in_middle(answers_rank: Floats) -> Bools:
     return (answers_rank >= MIDDLE[0]) & (answers_rank <= MIDDLE[1])
 
 
-def paper_terms(answers_high: Bools, score_high: Bools, middle: Bools, unit: Ints) -> Floats:
-    """Arguments: (room-tests,); `unit` counts from 0 with no gaps. Returns (units, 2 + 3 * most subjects of a unit)."""
+def paper_terms(answers_high: Bools, score_high: Bools, middle: Bools, unit: Ints, n_subjects: int = 0) -> Floats:
+    """Arrays: (room-tests,); `unit` counts from 0 with no gaps. Returns (units, 2 + 3 * subjects).
+
+    n_subjects: the most that any unit has, if terms are to be added to those of other units.
+    """
     suspect, both, ordinary, ordinary_high = (
         np.bincount(unit, cases)[:, None].astype(int)
         for cases in (answers_high, answers_high & score_high, middle, middle & score_high)
     )
-    sizes = np.arange(np.bincount(unit).max() + 1)
+    sizes = np.arange(max(np.bincount(unit).max(), n_subjects) + 1)
     sets_of = comb(sizes[:, None], sizes[1:])  # (subjects, size of a set)
     sets = sets_of[ordinary[:, 0]]
     sets_with_high = sets - sets_of[(ordinary - ordinary_high)[:, 0]]

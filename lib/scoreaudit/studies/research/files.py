@@ -4,8 +4,7 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from scoreaudit.errors import InputError
-from scoreaudit.ingest.files import Files
-from scoreaudit.ingest.formats.lines import reading
+from scoreaudit.ingest.files import Files, reading
 from scoreaudit.ingest.formats.readers import Batch, open_files
 from scoreaudit.ingest.formats.text import no_header
 from scoreaudit.ingest.rows.columns import Role, plain
@@ -66,7 +65,7 @@ def _open(spark: SparkSession, path: str, layout: Layout, role: Role) -> Batch:
 
 
 def _collect(batch: Batch, fields: DataFrame) -> pd.DataFrame:
-    with reading(batch.files):
+    with reading([file.path for file in batch.files]):
         rows: pd.DataFrame = fields.toPandas()
     rows = rows.set_index("line").sort_index()
     for line, reason in rows.reason.dropna().head(1).items():

@@ -6,23 +6,19 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
-from scoreaudit.settings import Settings
+from scoreaudit.pipeline.steps import finished_steps
 from scoreaudit.spark.frames import collect
-from scoreaudit.stages.models import read_bundles
-from scoreaudit.stages.scope import BUNDLE, Scope
-from scoreaudit.stages.workers import unpack_sheet
+from scoreaudit.stages.cells import Cell, Group, for_each
+from scoreaudit.stages.sheets import sheet_of
 from scoreaudit.studies.research.files import read_retests
 from scoreaudit.studies.research.retest_scores import MATCH_ON, planned_students, with_retests
 from scoreaudit.studies.research.retests import KEYS, plan_retest, retest_groups, retest_rooms
+from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables.analysis import SHEETS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES
 from scoreaudit.warehouse.tables.research import RETEST_GROUPS, RETEST_PLAN, RETEST_ROOMS
-
-_STUDENTS = (
-    "year int, grade int, subject string, school_id string, classroom_id string, student_id string, "
-    "prior double, score double, reported double, unit double"
-)
 
 
 def draw_plan(warehouse: Warehouse, budget: int, seed: int, year: int | None, flag: str | None) -> pd.DataFrame:
@@ -45,7 +41,7 @@ def analyse_retest(
     warehouse: Warehouse, path: str, year: int | None
 ) -> tuple[dict[Table, pd.DataFrame], dict[str, int]]:
     """A year's rows of `retest_groups` and `retest_rooms`, and what became of the file's rows."""
-    plans = warehouse.fetch(RETEST_PLAN).to_pandas()
+    (plans,) = collect(warehouse.read(RETEST_PLAN))
     plan = plans[plans.year == (plans.year.max() if year is None else year)].sort_values(KEYS)
     if plan.empty:
         raise InputError(
@@ -53,18 +49,22 @@ def analyse_retest(
         )
     retests = read_retests(warehouse.spark, path)
     tests = [TestId(*test) for test in plan[TEST].drop_duplicates().itertuples(index=False)]
-    bundles = read_bundles(Scope(warehouse, Settings(), "", {}, tests)).groupBy(*BUNDLE)
-    students, all_rooms = collect(
-        bundles.applyInPandas(lambda rows: planned_students(unpack_sheet(rows), plan), _STUDENTS),
-        warehouse.read(CLASSROOM_MEASURES, tests).select(*KEYS, "gain"),
+    steps = finished_steps(warehouse, tests)
+
+    def planned(group: Group) -> list[Cell]:
+        return [Cell(group.test, None, "", planned_students(sheet_of(group), plan))]
+
+    cells, all_rooms = collect(
+        for_each(steps.scope.by_test(steps.read(SHEETS)), planned), steps.read(CLASSROOM_MEASURES).select(*KEYS, "gain")
     )
+    students = pd.concat([unpack_rows(packed).to_pandas() for packed in cells["rows"]], ignore_index=True)
     students, fates = with_retests(students.sort_values(MATCH_ON), retests, path)
     groups = retest_groups(plan, students, all_rooms.sort_values(KEYS))
     return {RETEST_GROUPS: groups, RETEST_ROOMS: retest_rooms(plan, students)}, fates
 
 
 def save_plan(warehouse: Warehouse, plan: pd.DataFrame, run_id: str, replace: bool) -> None:
-    year, stored = plan.year.iloc[0], warehouse.fetch(RETEST_PLAN).to_pandas()
+    year, (stored,) = plan.year.iloc[0], collect(warehouse.read(RETEST_PLAN))
     old, new = (
         set(rows.loc[rows.year == year, [*KEYS, "group_name"]].itertuples(index=False)) for rows in (stored, plan)
     )
@@ -80,5 +80,4 @@ def save_plan(warehouse: Warehouse, plan: pd.DataFrame, run_id: str, replace: bo
 def replace_year(warehouse: Warehouse, tables: Mapping[Table, pd.DataFrame], year: int, run_id: str) -> None:
     """Other years' retests stay, with the run that each was worked out from."""
     for table, rows in tables.items():
-        others = [row for row in warehouse.records(table) if row["year"] != year]
-        warehouse.store(table, others + table.stamp(table.conform(rows), run_id).to_pylist())
+        warehouse.replace(table, warehouse.frame(table, rows), run_id, f"year = {year}")

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from scoreaudit.stats.paper.measures import FLAG_ABOVE_RANK, mid_ranks
+from scoreaudit.stats.paper.measures import FLAG_ABOVE_RANK
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 KEYS = [*TEST, *ROOM]
@@ -22,7 +22,8 @@ FEWEST_CONTROLS, FEWEST_RETESTED = 5, 3
 def plan_retest(rooms: pd.DataFrame, budget: int, seed: int, flag: str) -> pd.DataFrame:
     """Rows of `retest_plan`. rooms: one year's test, room, n_students, gain, answers_rank, status and p_value."""
     rooms = rooms.sort_values(KEYS, ignore_index=True)
-    rooms["gain_rank"] = rooms.groupby(TEST).gain.transform(lambda gain: mid_ranks(gain.to_numpy()))
+    gains = rooms.groupby(TEST).gain
+    rooms["gain_rank"] = (gains.rank() - 1) / (gains.transform("count") - 1)
     if flag == "ours":
         suspect, ordinary = rooms.status == "flagged", (rooms.status == "clear") & (rooms.p_value > ORDINARY_P)
     else:

@@ -2,47 +2,50 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
+from pyarrow.fs import FileType
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
+from scoreaudit.spark.frames import spark_schema
+from scoreaudit.spark.named_files import file_system, write_file
+from scoreaudit.spark.paths import anchored, usable
 from scoreaudit.studies.simulate.booklets import item_rows, key_strings
 from scoreaudit.studies.simulate.frames import simulate_block
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.warehouse.folder import Folder, usable
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 
 Format = Literal["csv", "parquet", "delta"]
 MARKER = "simulated_state.json"
 SIDE_TABLES = ("truth_rooms", "truth_students", "truth_copiers", "policies", "retests")
-OUTPUTS = ("responses", "_parts", *(f"{name}.csv" for name in ("responses", "keys", "items", *SIDE_TABLES)))
+OUTPUTS = ("responses", *(f"{name}.csv" for name in ("responses", "keys", "items", *SIDE_TABLES)))
 
 
-class _Output(Folder):
-    def claim(self, state: State, name: str) -> None:
-        """Clear away an earlier simulation, but never files that may be real."""
-        if self.is_file():
-            raise InputError(f"{name}: this is a file. Give --out a folder.")
-        taken = [output for output in OUTPUTS if self.exists(output)]
-        if taken and not self.exists(MARKER):
-            raise InputError(f"{name}: it holds {taken[0]}, which was not simulated. Give --out a new folder.")
-        with usable(name):
-            self.write(MARKER, state.model_dump_json(indent=2).encode())
-        for output in taken:
-            self.delete(output)
+def _claim(spark: SparkSession, state: State, out: str) -> None:
+    """Clear away an earlier simulation, but never files that may be real."""
+    with usable(out):
+        system, folder = file_system(spark, out)
+        *found, marker = system.get_file_info([f"{folder}/{name}" for name in (*OUTPUTS, MARKER)])
+    taken = [entry for entry in found if entry.type != FileType.NotFound]
+    if taken and not marker.is_file:
+        raise InputError(f"{out}: it holds {taken[0].base_name}, which was not simulated. Give --out a new folder.")
+    write_file(spark, f"{out}/{MARKER}", [state.model_dump_json(indent=2).encode()])
+    for entry in taken:
+        system.delete_file(entry.path) if entry.is_file else system.delete_dir(entry.path)
 
-    def write_one_csv(self, name: str, rows: DataFrame) -> None:
-        """rows: in one partition."""
-        rows.write.csv(f"{self.uri}/_parts", header=True)
-        [part] = (path for path in self.files("_parts") if path.startswith("_parts/part-"))
-        self._system.rename(self._at(part), self._at(name))
-        self.delete("_parts")
+
+def _as_csv(rows: pa.Table) -> bytes:
+    """Without a header. No simulated cell holds a comma."""
+    sink = pa.BufferOutputStream()
+    csv.write_csv(rows, sink, csv.WriteOptions(include_header=False, quoting_style="none"))
+    return sink.getvalue().to_pybytes()
 
 
 def _as_arrow(rows: pd.DataFrame, for_csv: bool) -> pa.Table:
@@ -79,11 +82,12 @@ def write_state(
     partitions: int | None = None,
 ) -> str:
     """Write the responses, keys and truth tables under `out`. Returns the path of the responses."""
-    folder, for_csv, items = _Output(spark, out), file_format == "csv", item_rows(state)
-    folder.claim(state, out)
-    strings_say_enough = state.forms == 1 and not state.compromised_items
-    folder.write("keys.csv", (key_strings(items) if strings_say_enough else items).to_csv(index=False).encode())
-    folder.write("items.csv", items.to_csv(index=False).encode())
+    responses = f"{out.rstrip('/')}/responses{'.csv' if single_file else ''}"
+    out, for_csv, items = anchored(out.rstrip("/")), file_format == "csv", item_rows(state)
+    _claim(spark, state, out)
+    keys = key_strings(items) if state.forms == 1 and not state.compromised_items else items
+    for name, rows in (("keys", keys), ("items", items)):
+        write_file(spark, f"{out}/{name}.csv", [rows.to_csv(index=False).encode()])
 
     # Each block is simulated once and kept as bytes, from which each table is then written.
     blocks = spark.range(state.n_blocks, numPartitions=partitions or -(-state.n_blocks // 4))
@@ -91,20 +95,21 @@ def write_state(
     packed.persist(StorageLevel.DISK_ONLY)
     sample = simulate_block(state.model_copy(update={"schools": 1, "years": 1}), 0)
 
-    def table(name: str, in_one_file: bool) -> DataFrame:
-        own = packed.where(packed["name"] == name)
-        own = own.repartition(1).sortWithinPartitions("block") if in_one_file else own
-        return own.mapInArrow(_unpack, from_arrow_schema(_as_arrow(sample[name], for_csv).schema))
+    def write_one_csv(name: str) -> None:
+        own = packed.where(packed["name"] == name).select("rows").toLocalIterator()
+        header = ",".join(sample[name].columns).encode() + b"\n"
+        write_file(spark, f"{out}/{name}.csv", chain([header], (_as_csv(unpack_rows(row.rows)) for row in own)))
 
     try:
+        packed.count()  # on all cores, since a single file is then fetched a partition at a time
         if single_file:
-            folder.write_one_csv("responses.csv", table("responses", True))
+            write_one_csv("responses")
         else:
-            writer = table("responses", False).write.format(file_format)
-            writer.options(**({"header": "true"} if for_csv else {})).save(f"{folder.uri}/responses")
-        for name in SIDE_TABLES:
-            if name in sample:
-                folder.write_one_csv(f"{name}.csv", table(name, True))
+            schema = spark_schema(_as_arrow(sample["responses"], for_csv).schema)
+            writer = packed.where("name = 'responses'").mapInArrow(_unpack, schema).write.format(file_format)
+            writer.options(**({"header": "true"} if for_csv else {})).save(f"{out}/responses")
+        for name in (name for name in SIDE_TABLES if name in sample):
+            write_one_csv(name)
     finally:
         packed.unpersist()
-    return f"{out.rstrip('/')}/responses{'.csv' if single_file else ''}"
+    return responses

@@ -1,4 +1,4 @@
-"""What counts as an alarm about a room, for each rule that `validate` compares."""
+"""What counts as an alarm about a room, for each rule that `validate` compares but the paper's."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,6 @@ def _above_zero(values: pd.Series) -> pd.Series:
 
 # By rule: a result table with a row per room or more, and which of its rows are alarms; NaN for one not judged.
 ALARMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
-    "paper": ("classroom_measures", lambda rows: rows.paper_flag),
     "tampering": ("classroom_findings", lambda rows: (rows.status == "flagged").where(rows.status != "not_analysed")),
     "tampering p<0.01": ("classroom_findings", lambda rows: _above_zero(0.01 - rows.p_value)),
     "copying": ("copying_rooms", lambda rows: _above_zero(rows.reindex(columns=["pairs_flagged"]).pairs_flagged)),

@@ -1,34 +1,53 @@
-"""`sheets` and `histories` to `validation`: each test's trials run in one call of a UDF."""
+"""`sheets` to the rows of `validation`: each test's trials run in one call of a UDF, and Spark counts the alarms."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from statsmodels.stats.proportion import proportion_confint
 
-from scoreaudit.stages.models import read_bundles
+from scoreaudit.stages.cells import Cell, Group, for_each, table_cell, unpacked
+from scoreaudit.stages.ranks import ranked
 from scoreaudit.stages.scope import Scope
-from scoreaudit.stages.workers import unpack_sheet, which_test, worker_task
-from scoreaudit.studies.validation.trials import COUNTED_BY, count_alarms
-from scoreaudit.warehouse.tables.validation import VALIDATION
+from scoreaudit.stages.sheets import sheet_of
+from scoreaudit.studies.validation.trials import run_trials
+from scoreaudit.warehouse.schema import DOUBLE, INT, ROOM, ROOM_COLUMNS, TEST, TEST_COLUMNS, TEXT, Column, Table
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
-_COUNTS = "condition string, rule string, breakdown string, fifth long, n_rooms long, n_alarms long"
+COUNTED_BY = ["condition", "rule", "breakdown", "fifth"]
+_TRIAL = Column("trial", INT, "")
+_ROOM = (*TEST_COLUMNS, _TRIAL, *ROOM_COLUMNS)
+_TABLES = (
+    Table("alarms", "", (*_ROOM, Column("rule", TEXT, ""), Column("alarm", DOUBLE, ""))),
+    Table(
+        "traits", "", (*_ROOM, Column("condition", TEXT, ""), Column("breakdown", TEXT, ""), Column("fifth", INT, ""))
+    ),
+    replace(ROOM_STATISTICS, columns=(_TRIAL, *ROOM_STATISTICS.columns)),
+)
 
 
-def write_validation(scope: Scope, rooms_per_scenario: int) -> pd.DataFrame:
-    """The rooms of each scenario are shared out among the tests by their size. Returns the table."""
-    settings, total = scope.settings, sum(scope.sizes.values())
-    quotas = {test: math.ceil(rooms_per_scenario * size / total) for test, size in scope.sizes.items()}
+def alarm_rates(sheets: DataFrame, scope: Scope, rooms_per_scenario: int) -> pd.DataFrame:
+    """The rooms of each scenario are shared out among the tests by their size."""
+    total, room = sum(scope.sizes.values()), [*TEST, "trial", *ROOM]
 
-    def run_trials(rows: pd.DataFrame) -> pd.DataFrame:
-        with worker_task():
-            return count_alarms(unpack_sheet(rows), settings, quotas[which_test(rows)])
+    def try_test(group: Group) -> Iterator[Cell]:
+        quota = math.ceil(rooms_per_scenario * scope.sizes[group.test] / total)
+        for trial, frames in enumerate(run_trials(sheet_of(group), scope.settings, quota)):
+            yield from (table_cell(table, frames[table.name].assign(trial=trial), group.test) for table in _TABLES)
 
-    by_test = scope.by_test(read_bundles(scope)).applyInPandas(run_trials, _COUNTS)
-    counts: pd.DataFrame = (
-        by_test.groupBy(COUNTED_BY).agg(*(F.sum(name).alias(name) for name in ("n_rooms", "n_alarms"))).toPandas()
-    )
+    cells = for_each(scope.by_test(sheets), try_test).persist()
+    try:
+        cells.count()
+        alarms, traits, statistics = (unpacked(cells, table) for table in _TABLES)
+        paper = ranked(statistics, [*TEST, "trial"]).selectExpr(*room, "'paper' AS rule", "double(paper_flag) AS alarm")
+        groups = alarms.unionByName(paper.dropna()).join(traits, room, "inner").groupBy(COUNTED_BY)
+        counts: pd.DataFrame = groups.agg(
+            F.expr("count(*) AS n_rooms"), F.expr("bigint(sum(alarm)) AS n_alarms")
+        ).toPandas()
+    finally:
+        cells.unpersist()
     low, high = proportion_confint(counts.n_alarms, counts.n_rooms, method="wilson")
-    rates = counts.assign(rate=counts.n_alarms / counts.n_rooms, ci_low=low, ci_high=high).sort_values(COUNTED_BY)
-    scope.warehouse.store(VALIDATION, rates, scope.run_id)
-    return rates
+    return counts.assign(rate=counts.n_alarms / counts.n_rooms, ci_low=low, ci_high=high).sort_values(COUNTED_BY)

@@ -1,4 +1,4 @@
-"""Run every chosen detector on one test's real, shuffled and planted rooms, and count the alarms."""
+"""Run every chosen detector on one test's real, shuffled and planted rooms."""
 
 import math
 import zlib
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.base import Frames
-from scoreaudit.detectors.steps import fit_models, judge_test, reasons_for, score_bundle
+from scoreaudit.detectors.steps import fit_models, joined, judge_test, reasons_for, score_bundle
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_rows
 from scoreaudit.sheets.sheet import Sheet
@@ -19,30 +19,25 @@ from scoreaudit.stats.copying.number_wrong_groups import NumberWrongGroups
 from scoreaudit.studies.validation.alarms import alarms
 from scoreaudit.studies.validation.altered import PLANTED, planted, shuffled
 from scoreaudit.warehouse.schema import ROOM
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
 PLANTED_AT_ONCE = 0.05  # as a share of the real rooms, since flags depend on how common cheating is
 MOST_STUDENTS = 40_000  # a larger test is represented by some of its schools
 MOST_LEVELS = 6  # of a covariate
-COUNTED_BY = ["condition", "rule", "breakdown", "fifth"]
 
 
-def count_alarms(sheet: Sheet, settings: Settings, rooms_per_scenario: int) -> pd.DataFrame:
-    """Columns: COUNTED_BY, `n_rooms` and `n_alarms`."""
+def run_trials(sheet: Sheet, settings: Settings, rooms_per_scenario: int) -> Iterator[Frames]:
+    """For each trial: its rooms' `alarms` and `room_statistics`, and the `traits` of those that it counts."""
     settings = settings.model_copy(update={"copying": settings.copying.model_copy(update={"keep": "notable"})})
     rng = np.random.default_rng([settings.seed, zlib.crc32(str(sheet.test).encode())])
     sheet = sheet.take((sheet.students.school.to_numpy() - 1) % math.ceil(len(sheet) / MOST_STUDENTS) == 0)
-    real, strangers = _Analysis(sheet, settings), _Analysis(shuffled(sheet, rng), settings)
-    outcomes = [
-        real.outcomes(rng).assign(condition="as_delivered"),
-        strangers.outcomes(rng).assign(condition="shuffled"),
-        *_planted_outcomes(real, rooms_per_scenario, rng),
-    ]
-    long = pd.concat(outcomes).melt(["condition", "rule", "alarm"], var_name="breakdown", value_name="fifth")
-    counts = long.groupby(COUNTED_BY).alarm.agg(n_rooms="size", n_alarms="sum").reset_index()
-    return counts.astype({"fifth": int, "n_alarms": int})
+    real, strangers = Analysis(sheet, settings), Analysis(shuffled(sheet, rng), settings)
+    for condition, analysis in (("as_delivered", real), ("shuffled", strangers)):
+        yield _trial(analysis.judge(), analysis.sheet.rooms.join(analysis.fifths(rng)).assign(condition=condition))
+    yield from _planted_trials(real, rooms_per_scenario, rng)
 
 
-class _Analysis:
+class Analysis:
     """A sheet's models and scores, against which further rooms can be judged."""
 
     def __init__(self, sheet: Sheet, settings: Settings) -> None:
@@ -57,10 +52,8 @@ class _Analysis:
         for scored in [*self.scored, *(score_bundle(sheet, models, self.settings) for sheet in further)]:
             for name, frame in scored.items():
                 frames[name].append(frame)
-        return judge_test(frames, reasons_for(self.models), self.settings)
-
-    def outcomes(self, rng: np.random.Generator) -> pd.DataFrame:
-        return _with_traits(alarms(self.judge()), self.sheet.rooms, self.fifths(rng))
+        statistics = joined(frames.pop(ROOM_STATISTICS.name, [pd.DataFrame()]))
+        return judge_test(frames, reasons_for(self.models), self.settings) | {ROOM_STATISTICS.name: statistics}
 
     def fifths(self, rng: np.random.Generator) -> pd.DataFrame:
         """Each room's fifth of the test's rooms, from 1, by each trait. Ties fall at random."""
@@ -77,7 +70,7 @@ class _Analysis:
         return np.ceil(ranks * 5).assign(all=0)
 
 
-def _planted_outcomes(real: _Analysis, per_scenario: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+def _planted_trials(real: Analysis, per_scenario: int, rng: np.random.Generator) -> Iterator[Frames]:
     findings = real.sheet.rooms.merge(real.judge()["classroom_findings"], on=ROOM)
     usable = np.flatnonzero(
         (findings.n_students >= real.settings.tampering.min_students) & (findings.status != "flagged")
@@ -89,8 +82,12 @@ def _planted_outcomes(real: _Analysis, per_scenario: int, rng: np.random.Generat
     for batch in chunks(len(rooms), math.ceil(PLANTED_AT_ONCE * len(findings))):
         copies = planted(real.sheet, rooms[batch], scenarios[batch], rng)
         traits = fifths.iloc[rooms[batch]].reset_index(drop=True).assign(condition=scenarios[batch])
-        yield _with_traits(alarms(real.judge(copies)), copies.rooms, traits)
+        yield _trial(real.judge(copies), copies.rooms.join(traits))
 
 
-def _with_traits(found: pd.DataFrame, rooms: pd.DataFrame, traits: pd.DataFrame) -> pd.DataFrame:
-    return found.merge(rooms.join(traits), on=ROOM).drop(columns=ROOM)
+def _trial(results: Frames, counted: pd.DataFrame) -> Frames:
+    return {
+        "alarms": alarms(results).merge(counted[ROOM], on=ROOM),
+        "traits": counted.melt([*ROOM, "condition"], var_name="breakdown", value_name="fifth").dropna(),
+        ROOM_STATISTICS.name: results[ROOM_STATISTICS.name],
+    }

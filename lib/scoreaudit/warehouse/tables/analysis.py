@@ -1,31 +1,50 @@
 """What passes between the stages of the analysis, and the record of what ran on each test."""
 
-from scoreaudit.warehouse.schema import BOOL, BYTES, DOUBLE, INT, TEST_COLUMNS, TEXT, Column, Table
+import pyarrow as pa
 
-_BUNDLE = Column("bundle", INT, "A group of whole schools, counted from 0.")
+from scoreaudit.warehouse.schema import BOOL, BYTES, DOUBLE, INT, ROOM_COLUMNS, TEST_COLUMNS, TEXT, Column, Table
 
+CELL_COLUMNS = (
+    *TEST_COLUMNS,
+    Column("bundle", INT, "A group of whole schools, counted from 0; null for what the whole test shares."),
+    Column("frame", TEXT, "What the rows are."),
+    Column("rows", BYTES, "The rows, as an Arrow stream."),
+)
 SHEETS = Table(
-    "sheets",
-    "test and bundle of schools (working table)",
+    "sheets", "test, bundle and frame (a cache of `responses`, `items` and `student_scores`)", CELL_COLUMNS, True
+)
+BUNDLE_SCORES = Table(
+    "bundle_scores",
+    "test, bundle and frame (a cache of the detectors' statistics before calibration)",
+    CELL_COLUMNS,
+    True,
+)
+
+STUDENT_SCORES = Table(
+    "student_scores",
+    "student and test",
     (
         *TEST_COLUMNS,
-        _BUNDLE,
-        Column("students", BYTES, "The bundle's responses in a fixed order, as an Arrow stream."),
-        Column("scores", BYTES, "Their ids and comparable scores, as an Arrow stream."),
-        Column("items", BYTES, "The test's items, as an Arrow stream."),
+        *ROOM_COLUMNS,
+        Column("student_id", TEXT, "Student."),
+        Column(
+            "score", DOUBLE, "The scale score or number right; a z-score within the test unless `scores` is `reported`."
+        ),
+        Column(
+            "prior_score",
+            DOUBLE,
+            "The score in this subject a year and a grade before; null if two children share the id.",
+        ),
+        Column("next_score", DOUBLE, "The same a year and a grade later."),
     ),
     partitioned=True,
 )
 
-HISTORIES = Table(
-    "histories",
-    "test and bundle of schools (working table)",
-    (
-        *TEST_COLUMNS,
-        _BUNDLE,
-        Column("history", BYTES, "Each student's scores in this and the adjacent years, as an Arrow stream."),
-    ),
-    partitioned=True,
+_PARAMETER = pa.struct(
+    [
+        *(("name", TEXT), ("type", TEXT), ("shape", pa.list_(INT))),
+        *(("numbers", pa.list_(DOUBLE)), ("texts", pa.list_(TEXT)), ("bits", BYTES)),
+    ]
 )
 
 ITEM_MODELS = Table(
@@ -38,21 +57,8 @@ ITEM_MODELS = Table(
         Column("converged", BOOL, "Whether an iterative fit converged."),
         Column("iterations", INT, "How many iterations it took."),
         Column("log_likelihood", DOUBLE, "Its log-likelihood."),
-        Column("parameters", BYTES, "All that scoring needs, as a NumPy .npz archive."),
+        Column("parameters", pa.list_(_PARAMETER), "All that scoring needs: each array's values, row by row."),
     ),
-    partitioned=True,
-)
-
-BUNDLE_SCORES = Table(
-    "bundle_scores",
-    "test, bundle of schools and frame (working table)",
-    (
-        *TEST_COLUMNS,
-        _BUNDLE,
-        Column("frame", TEXT, "What the rows are."),
-        Column("rows", BYTES, "Statistics before calibration, as an Arrow stream."),
-    ),
-    partitioned=True,
 )
 
 COVERAGE = Table(

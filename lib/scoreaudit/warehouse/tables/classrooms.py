@@ -27,31 +27,37 @@ CLASSROOMS = Table(
     ),
 )
 
+_MEASURES = (
+    *TEST_COLUMNS,
+    *ROOM_COLUMNS,
+    Column("n_students", INT, "Students in the paper's sample."),
+    Column("log_m1", DOUBLE, "Natural log of M1, the chance of the least likely block of identical answers."),
+    Column("m2", DOUBLE, "M2: how far the room's answers lean the same way, on average over items."),
+    Column("m3", DOUBLE, "M3: the variance of that lean across items."),
+    Column("m4", DOUBLE, "M4: how unusual the right answers are among students with the same score."),
+    Column("gain", DOUBLE, "Mean score less the same students' mean the year before."),
+    Column("next_gain", DOUBLE, "The same students' mean next year, wherever they went, less this year's."),
+)
+_RANKS = (
+    Column("answers_index", DOUBLE, "ANSWERS: the sum of the squared ranks of M1 to M4."),
+    Column("score_index", DOUBLE, "SCORE: from the ranks of `gain` and, in `full` mode, `next_gain`."),
+    Column("answers_rank", DOUBLE, "Mid-rank of ANSWERS within the test, from 0 to 1."),
+    Column("score_rank", DOUBLE, "Mid-rank of SCORE within the test, from 0 to 1."),
+    Column("paper_flag", BOOL, "Both ranks are above 0.95, as some are in an honest state. Null without both."),
+)
+_DETAILS = (
+    Column("mode", TEXT, "`full` with next year's scores, else `same_year`."),
+    Column("block_start", INT, "Position at which M1's block starts."),
+    Column("block_end", INT, "Position at which M1's block ends."),
+    Column("block_answers", TEXT, "The answers of M1's block."),
+    Column("block_students", pa.list_(TEXT), "The students who gave them."),
+    _FILLED,
+)
+ROOM_STATISTICS = Table(
+    "room_statistics", "test and room in the paper's sample, before ranking", (*_MEASURES, *_DETAILS)
+)
 CLASSROOM_MEASURES = Table(
-    "classroom_measures",
-    "test and room in the paper's sample",
-    (
-        *TEST_COLUMNS,
-        *ROOM_COLUMNS,
-        Column("n_students", INT, "Students in the paper's sample."),
-        Column("log_m1", DOUBLE, "Natural log of M1, the chance of the least likely block of identical answers."),
-        Column("m2", DOUBLE, "M2: how far the room's answers lean the same way, on average over items."),
-        Column("m3", DOUBLE, "M3: the variance of that lean across items."),
-        Column("m4", DOUBLE, "M4: how unusual the right answers are among students with the same score."),
-        Column("gain", DOUBLE, "Mean score less the same students' mean the year before."),
-        Column("next_gain", DOUBLE, "The same students' mean next year, wherever they went, less this year's."),
-        Column("answers_index", DOUBLE, "ANSWERS: the sum of the squared ranks of M1 to M4."),
-        Column("score_index", DOUBLE, "SCORE: from the ranks of `gain` and, in `full` mode, `next_gain`."),
-        Column("answers_rank", DOUBLE, "Mid-rank of ANSWERS within the test, from 0 to 1."),
-        Column("score_rank", DOUBLE, "Mid-rank of SCORE within the test, from 0 to 1."),
-        Column("paper_flag", BOOL, "Both ranks are above 0.95, as some are in an honest state. Null without both."),
-        Column("mode", TEXT, "`full` with next year's scores, else `same_year`."),
-        Column("block_start", INT, "Position at which M1's block starts."),
-        Column("block_end", INT, "Position at which M1's block ends."),
-        Column("block_answers", TEXT, "The answers of M1's block."),
-        Column("block_students", pa.list_(TEXT), "The students who gave them."),
-        _FILLED,
-    ),
+    "classroom_measures", "test and room in the paper's sample", (*_MEASURES, *_RANKS, *_DETAILS)
 )
 
 CLASSROOM_FINDINGS = Table(

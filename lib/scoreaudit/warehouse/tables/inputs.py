@@ -108,11 +108,8 @@ LOADED_FILES = Table(
     (
         Column("file", TEXT, "Its path."),
         Column("role", TEXT, "`responses` or `keys`; a row marked `unfinished` lists the tests of a load under way."),
-        Column("fingerprint", TEXT, "SHA-256 of its content; empty until it is wholly loaded."),
+        Column("fingerprint", TEXT, "Of its content: up to 64 MB, its SHA-256. Empty until it is wholly loaded."),
         Column("modified", LONG, "When it was last modified, in milliseconds since 1970."),
-        Column(
-            "crc", TEXT, "Of its size, its time and the CRC-32C of its content. While this holds, so does the SHA-256."
-        ),
         Column("reading", TEXT, "Fingerprint of the layout, roster and timings with which it was read."),
         Column("item_order", TEXT, "Fingerprint of the keys' item ids, where the file names its items."),
         Column("retests", TEXT, "The setting `input.retests` that was applied."),

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from scoreaudit.warehouse.schema import BOOL, DOUBLE, LONG, ROOM_COLUMNS, TEST_COLUMNS, TEXT, TIME, Column, Table
+from scoreaudit.warehouse.schema import BOOL, DOUBLE, INT, LONG, ROOM_COLUMNS, TEST_COLUMNS, TEXT, TIME, Column, Table
 
 _INPUT = pa.struct(
     [("path", TEXT), ("role", TEXT), ("fingerprint", TEXT), ("state", TEXT), ("rows_read", LONG), ("rows_used", LONG)]
@@ -26,7 +26,7 @@ RUNS = Table(
         Column("code_fingerprint", TEXT, "SHA-256 of the code that decides results."),
         Column("spark_version", TEXT, "The version of Spark."),
         Column("settings", TEXT, "Every setting, as JSON."),
-        Column("inputs", pa.list_(_INPUT), "Each file that the warehouse held, with its SHA-256 and row counts."),
+        Column("inputs", pa.list_(_INPUT), "Each file that the warehouse held, with its fingerprint and row counts."),
         Column("rows_read", LONG, "Rows of responses in those files."),
         Column("rows_used", LONG, "Of those, the rows that were used."),
         Column("rows_set_aside", LONG, "The others, which are in `rejected_rows`."),
@@ -36,6 +36,20 @@ RUNS = Table(
         Column("erasure_pending", BOOL, "Old versions of the tables may still hold an erased student."),
         Column("error", TEXT, "The kind of error by which it failed."),
         Column("summary", TEXT, "The closing summary, as JSON."),
+        Column("format", INT, "The format in which it left the warehouse; null for formats 1 and 2."),
+    ),
+)
+
+WRITE_LOCK = Table(
+    "write_lock",
+    "warehouse",
+    (
+        Column("held", BOOL, "Whether a command is writing, or was killed as it wrote."),
+        Column("holder", TEXT, "Random text that stands for the command that took the lock last."),
+        Column("machine", TEXT, "Where that command ran."),
+        Column("process", LONG, "Its process id."),
+        Column("turn", LONG, "Rises with each holder, whose writes it numbers."),
+        Column("step", LONG, "How many times this row has been written."),
     ),
 )
 
@@ -49,8 +63,11 @@ ANALYSED_TESTS = Table(
         Column(
             "provisional", BOOL, "It has far fewer students than usual: files may be missing, and flags may change."
         ),
-        Column("sheet_fingerprint", TEXT, "Of its own data, the settings and the code; null while it is being redone."),
-        Column("fingerprint", TEXT, "The same, with the data of its adjacent years; null while it is being redone."),
+        Column(
+            "fingerprint",
+            TEXT,
+            "Of its data, its neighbours', the settings and the code; null while redone.",
+        ),
     ),
 )
 

@@ -1,48 +1,21 @@
-"""The flags as they are now, against `finding_history`, to `finding_changes`."""
+"""The flags as they are now, against `finding_history`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-import pyarrow.compute as pc
 
-from scoreaudit.ingest.identity import Erased
-from scoreaudit.stages.pooling import Need, Pooled
-from scoreaudit.warehouse.schema import ROOM, TEST, Table, records
-from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
-from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
-from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_HISTORY
+from scoreaudit.warehouse.schema import ROOM, TEST, records
 
 Flag = dict[str, Any]
 KEY = [*TEST, *ROOM, "kind", "student_id", "other_student_id"]
 NOTABLE_Q_RATIO = 2
 NEGLIGIBLE_Q = 0.001  # below this, a q-value's moves tell a reader nothing
-FLAGGED_PAIRS = Need(
-    COPYING_PAIRS,
-    [*TEST, *ROOM, "copier_id", "source_id", "direction", "q_value", "flagged"],
-    pc.field("flagged") & (pc.field("copier_id") < pc.field("source_id")),
-)
 
 
-def changes(run_id: str, number: int, last_finished: int, erased: Erased | None) -> Pooled:
-    """number, last_finished: of this run, and of the last that finished. What the others listed does not count."""
-
-    def compute(rooms: pd.DataFrame, pairs: pd.DataFrame, listed: pd.DataFrame) -> dict[Table, pd.DataFrame]:
-        history = [
-            row
-            for row in records(listed)
-            if not erased or (row["student_id"] not in erased and row["other_student_id"] not in erased)
-        ]
-        found = compare(history, _current_flags(rooms, pairs))
-        new = [change | {"run_id": run_id, "run_number": number} for change in found]
-        return {FINDING_CHANGES: pd.DataFrame(new), FINDING_HISTORY: pd.DataFrame(history + new)}
-
-    needs = (
-        Need(CLASSROOM_FINDINGS, [*TEST, *ROOM, "district_id", "status", "pattern", "q_value"]),
-        FLAGGED_PAIRS,
-        Need(FINDING_HISTORY, FINDING_HISTORY.stored_schema.names, pc.field("run_number") <= last_finished),
-    )
-    return Pooled(needs, (FINDING_CHANGES, FINDING_HISTORY), compute)
+def finding_changes(rooms: pd.DataFrame, flagged_pairs: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `finding_changes`, but for the run's number."""
+    return pd.DataFrame(compare(records(history), _current_flags(rooms, flagged_pairs)))
 
 
 def _current_flags(rooms: pd.DataFrame, pairs: pd.DataFrame) -> list[Flag]:
