@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 DEMO := out/demo
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
-.PHONY: help setup demo test test-slow test-cluster test-install test-spark35 notebooks lint bench dist docs pins
+.PHONY: help setup demo test test-slow test-cluster test-storage test-connect test-formats test-install test-spark35 notebooks lint bench dist docs pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,16 @@ test-slow: $(READY) ## Kill runs at every stage, and check long sequences of del
 
 test-cluster: dist ## Start a standalone cluster on loopback, and submit the job to it
 	$(BIN)/pytest -m cluster $(ARGS)
+
+test-storage: $(READY) ## Run on S3 and HDFS, served on loopback; needs micromamba and mvn
+	scripts/fetch_servers.sh $(VENV) $(VENV)/share/servers
+	$(BIN)/pytest -m storage $(ARGS)
+
+test-connect: $(READY) ## Run through a Spark Connect server on loopback
+	$(BIN)/pytest -m connect $(ARGS)
+
+test-formats: $(READY) ## Open and upgrade what earlier releases write
+	$(BIN)/pytest -m formats $(ARGS)
 
 test-install: dist ## Install the wheel and the git URL outside the checkout, and run them
 	$(BIN)/pytest -m install $(ARGS)

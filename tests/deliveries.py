@@ -2,22 +2,26 @@
 
 import itertools
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 import scoreaudit
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.comparing import differences
+from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
 
 ROOT = Path(__file__).resolve().parents[1]
-OF_THE_RUNS_THEMSELVES = ("runs", "finding_changes", "finding_history", "erased_students")
+OF_THE_RUNS_THEMSELVES = ("runs", "finding_changes", "finding_history", "erased_students", "write_lock")
 _CLOCK = itertools.count(1_700_000_000, 60)
 
 
@@ -68,12 +72,18 @@ def versions(root):
     return {
         log.parent.name: DeltaTable(log.parent).version()
         for log in Path(root).glob("*/_delta_log")
-        if any(log.glob("*.json"))
+        if any(log.glob("*.json")) and log.parent.name != "write_lock"
     }
 
 
-def assert_same_tables(spark, first, second):
-    tables = [found for name, found in all_tables().items() if name not in OF_THE_RUNS_THEMSELVES]
+def assert_same_tables(spark, first, second, whatever_the_paths=False, but=()):
+    skipped = {*OF_THE_RUNS_THEMSELVES, *but}
+    ignored = ("file", "detail", "modified") if whatever_the_paths else ()
+    tables = [
+        replace(found, columns=tuple(column for column in found.columns if column.name not in ignored))
+        for name, found in all_tables().items()
+        if name not in skipped and (Path(first, name).exists() or Path(second, name).exists())
+    ]
     assert len(table(first, "classroom_findings")) > 0
     assert differences(Warehouse(spark, first), Warehouse(spark, second), tables, tolerance=1e-9) == []
 
@@ -87,18 +97,40 @@ def assert_history_adds_up(root):
     assert set(standing[room].itertuples(index=False)) == set(flagged[room].itertuples(index=False))
 
 
+def places_that_hold(text, root):
+    """Every file is opened, whether or not a version of a table still lists it."""
+
+    def holds(value):
+        if isinstance(value, bytes) and value.startswith(b"\xff\xff\xff\xff"):
+            return text in str(unpack_rows(value).to_pydict())
+        return text in str(value)
+
+    found = set()
+    for path in filter(Path.is_file, Path(root).rglob("*")):
+        if path.suffix == ".parquet":
+            columns = [
+                column for column in pq.ParquetFile(path).read().columns if not pa.types.is_floating(column.type)
+            ]
+            cells = (cell for column in columns for cell in column.to_pylist())
+        else:
+            cells = [path.read_bytes()]
+        if any(map(holds, cells)):
+            found.add(path.relative_to(root).parts[0])
+    return found
+
+
 def run_until_write(monkeypatch, stop_at, *arguments, **options):
     """Run, but die at the first commit to a table for which `stop_at(name)` is true. Says whether it died."""
-    save, dead = Warehouse.commit, []
+    save, dead = Warehouse._write, []
 
     def save_or_die(self, written, *rest, **named):
-        if dead or stop_at(written.name):
+        if written.name != "write_lock" and (dead or stop_at(written.name)):
             dead.append(written.name)
             raise Killed
         save(self, written, *rest, **named)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Warehouse, "commit", save_or_die)
+        patch.setattr(Warehouse, "_write", save_or_die)
         try:
             scoreaudit.run(*arguments, **options)
         except Killed:

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from tests.in_memory import sheets_of
+from tests.analysing import sheets_of
 from threadpoolctl import threadpool_limits
 
 from scoreaudit.detectors.base import Work

@@ -2,7 +2,7 @@
 
 import sys
 
-from scoreaudit.spark.session import local_spark
+from scoreaudit.spark.launcher import local_spark
 
 if __name__ == "__main__":
     source, target = sys.argv[1:]

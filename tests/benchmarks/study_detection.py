@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from tests import real_data
-from tests.in_memory import analyse, analyse_sheet, sheets_of
+from tests.analysing import analyse
 
 from scoreaudit.settings import load_settings
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.planting import SCENARIOS
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.warehouse.schema import ROOM, TEST
+from scoreaudit.warehouse.schema import ROOM, TEST, TestId
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DEFAULTS = load_settings()
@@ -75,20 +75,21 @@ def tampering(seed):
                 seed=seed + effects, room_effects=effects, misconceptions=effects, **WIDE | {"schools": 550 // effects}
             )
         )
-        sheets = [sheet for test, sheet in sheets_of(state.responses, state.keys).items() if is_full(test)]
-        for title, unknown in [("with next year", "^$"), ("without next year", "^next:"), ("one test alone", ":")]:
+        rows, full = state.responses, [test for test in state.responses.groupby(TEST).groups if is_full(TestId(*test))]
+        runs = {
+            "with next year": [(rows, is_full)],
+            "without next year": [
+                (rows[rows.year <= year], lambda test, year=year: is_full(test) and test.year == year)
+                for year in {test[0] for test in full}
+            ],
+            "one test alone": [(rows.groupby(TEST).get_group(test), None) for test in full],
+        }
+        for title, inputs in runs.items():
             print(f"\nRoom effects x {effects}, {title}")
-            results = []
-            for sheet in sheets:
-                known = sheet.students.drop(columns=sheet.students.filter(regex=unknown).columns)
-                results.append(analyse_sheet(type(sheet)(sheet.test, known, sheet.forms), DEFAULTS))
-            tables = {name: pd.concat([each[name] for each in results]) for name in results[0]}
-            if unknown == ":":
-                flags(tables["classroom_findings"].merge(state.truth_rooms[[*TEST, *ROOM, "scenario", "cheating"]]))
-                continue
-            flags(with_truth(tables, state))
-            if effects == 1:
-                against_the_paper(with_truth(tables, state))
+            rooms = pd.concat(with_truth(analyse(known, state.keys, DEFAULTS, tests), state) for known, tests in inputs)
+            flags(rooms)
+            if effects == 1 and title != "one test alone":
+                against_the_paper(rooms)
 
 
 def honest_states(seed):
@@ -106,15 +107,10 @@ def real_strangers(seed):
         responses, keys = getattr(real_data, name)(SHARED)
         responses = responses[~responses.flagged] if name == "credential" else responses
         settings = load_settings(overrides=["detectors=tampering,copying"])
-        runs = [analyse(real_data.in_random_rooms(responses, seed + each), keys, settings) for each in range(shuffles)]
-        false_alarms(
-            {
-                table: pd.concat(
-                    [run[table].assign(grade=number) for number, run in enumerate(runs) if len(run[table])]
-                )
-                for table in ("classroom_findings", "copying_pairs")
-            }
-        )
+        # Each shuffle is a test of its own, in a year too far from the others to be linked to them.
+        years = {3 * number: real_data.in_random_rooms(responses, seed + number) for number in range(shuffles)}
+        shuffled = pd.concat(rows.assign(year=rows.year + later) for later, rows in years.items())
+        false_alarms(analyse(shuffled, pd.concat(keys.assign(year=keys.year + later) for later in years), settings))
 
 
 def copying(seed):

@@ -1,4 +1,4 @@
-"""The figures of docs/research.md and docs/simulator.md, from simulated states. No Spark; about 90 CPU-seconds a seed.
+"""The figures of docs/research.md and docs/simulator.md, from simulated states.
 
 python -m tests.benchmarks.study_research [--seeds 101 102 103] [--schools 300]
 """
@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from tests.in_memory import analyse, sheets_of, standard_items
+from tests.analysing import analyse, sheets_of, standard_items
+from tests.pooling import prevalence
 
-from scoreaudit.detectors.pooled.prevalence import prevalence
 from scoreaudit.detectors.pooled.topics import topic_checks
 from scoreaudit.settings import Settings
 from scoreaudit.studies.research.formulas import parse_formula
@@ -34,7 +34,8 @@ def run(simulated, settings=SETTINGS, tests=None):
 def with_truth(tables, simulated):
     """The result tables, and `rooms`: each finding with its measures and its truth."""
     rooms = tables["classroom_findings"].merge(tables["classroom_measures"].drop(columns="n_students"), how="left")
-    return tables | {"rooms": rooms.merge(simulated.truth_rooms[[*KEYS, "scenario", "cheating"]])}
+    tables["rooms"] = rooms.merge(simulated.truth_rooms[[*KEYS, "scenario", "cheating"]])
+    return tables
 
 
 def variables_of(simulated, tables):

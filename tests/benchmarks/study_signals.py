@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 from tests import real_data
+from tests.analysing import analyse, sheets_of, standard_items
 from tests.conftest import SHARED
-from tests.in_memory import analyse, sheets_of, standard_items
+from tests.pooling import group_findings
 from tests.real_panels import sgp_panel, star
 
 from scoreaudit.detectors.ability import abilities
 from scoreaudit.detectors.base import Evidence, Work
-from scoreaudit.detectors.pooled.groups import group_findings
 from scoreaudit.detectors.registry import DETECTORS
 from scoreaudit.detectors.steps import fit_models
 from scoreaudit.settings import Settings

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from tests.deliveries import ROOT
 import scoreaudit
 from scoreaudit.cli import main, repeat_flags
 from scoreaudit.privacy import describe
+from scoreaudit.public_names import HOMES
 
 
 def exit_status(*arguments):
@@ -57,7 +60,7 @@ def test_an_error_from_spark_is_described_without_its_text(spark):
 def test_the_statistics_load_without_spark_or_pandas():
     code = (
         "import importlib, pkgutil, sys, scoreaudit.stats as stats\n"
-        "for found in pkgutil.iter_modules(stats.__path__): importlib.import_module(f'scoreaudit.stats.{found.name}')\n"
+        "for found in pkgutil.walk_packages(stats.__path__, 'scoreaudit.stats.'): importlib.import_module(found.name)\n"
         "sys.exit('pyspark' in sys.modules or 'pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -66,6 +69,19 @@ def test_the_statistics_load_without_spark_or_pandas():
 def test_every_public_name_exists_and_is_documented():
     page = (ROOT / "docs/python.md").read_text()
     assert all(getattr(scoreaudit, name) and f"`{name}" in page for name in scoreaudit.__all__)
+
+
+def test_the_modules_that_the_manual_names_can_be_imported():
+    table = (ROOT / "docs/python.md").read_text().partition("| Module |")[2].partition("\n\n")[0]
+    named = [f"stats.{name}" for cell in re.findall(r"^\| (`.*?) \|", table, re.M) for name in re.findall(r"\w+", cell)]
+    assert len(named) > 10
+    for name in (*named, *HOMES):
+        assert import_module(f"scoreaudit.{name}") is import_module(f"scoreaudit.{HOMES.get(name, name)}")
+
+
+def test_only_the_launcher_reaches_the_jvm():
+    private = re.compile(r"\._j\w+|sparkContext|SparkContext|\.rdd\b|pyspark\.sql\.pandas|spark\.sql\.adaptive")
+    assert [path.name for path in (ROOT / "lib").rglob("*.py") if private.search(path.read_text())] == ["launcher.py"]
 
 
 def test_the_example_on_plain_arrays_runs():

@@ -1,87 +1,47 @@
-"""The job on a real standalone cluster on loopback, whose Python has the libraries but not scoreaudit."""
+"""The job on a real standalone cluster on loopback. It has what `make dist` makes, and nothing else of ours."""
 
 import json
-import os
-import socket
-import subprocess
 import sys
-import sysconfig
 import time
-import venv
-from contextlib import ExitStack, suppress
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
-from tests.deliveries import ROOT, Inbox, assert_same_tables
-
-import scoreaudit
+from tests.deliveries import ROOT, assert_same_tables
+from tests.deployment.processes import BIN, Processes, free_ports, wait_until
 
 pytestmark = pytest.mark.cluster
-BIN, DIST = Path(sys.executable).parent, ROOT / "dist"
-
-
-def wait_until(condition, seconds=600):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def stop(process):
-    if process.poll() is None:
-        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-    process.wait()
+DIST = ROOT / "dist"
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
-    venv.create(folder / "python", symlinks=True)
-    # A folder named in a .pth file is searched, but its own .pth files, which lead to the checkout, are not read.
-    next(folder.glob("python/lib/*/site-packages")).joinpath("libraries.pth").write_text(sysconfig.get_path("purelib"))
+    folder, master = tmp_path_factory.mktemp("cluster"), f"spark://127.0.0.1:{free_ports(1)[0]}"
     python = folder / "python/bin/python"
-    environment = os.environ | {"PYSPARK_PYTHON": str(python), "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": ""}
-    assert subprocess.run(
-        [python, "-c", "import scoreaudit"], env=environment, cwd=folder, capture_output=True
-    ).returncode
-    master = f"spark://127.0.0.1:{free_port()}"
-    with ExitStack() as stack:
-
-        def start(name, *command):
-            log = stack.enter_context((folder / f"{name}.log").open("w"))
-            process = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
-            stack.callback(stop, process)
-            return process
+    variables = {
+        "PYSPARK_PYTHON": str(python),
+        "PYTHONPATH": "",
+        "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
+    }
+    with Processes(folder, **variables) as nodes:
+        nodes.call(BIN / "uv", "venv", "--python", sys.executable, "python")
+        nodes.call(
+            BIN / "uv", "pip", "install", "--compile-bytecode", "--python", python, "-r", DIST / "requirements.txt"
+        )
+        for absent in ("scoreaudit", "pyspark", "delta", "deltalake"):
+            nodes.call(python, "-c", f"import {absent}", status=1)
 
         def daemon(name, kind, *arguments):
             options = ["--host", "127.0.0.1", "--webui-port", "0", *arguments]
-            return start(name, BIN / "spark-class", f"org.apache.spark.deploy.{kind.lower()}.{kind}", *options)
+            return nodes.start(name, BIN / "spark-class", f"org.apache.spark.deploy.{kind.lower()}.{kind}", *options)
 
-        environment["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
         daemon("master", "Master", "--port", master.rpartition(":")[2])
-        wait_until(lambda: "ALIVE" in (folder / "master.log").read_text(), 120)
+        wait_until(lambda: "ALIVE" in nodes.log("master"), 120)
         workers = [
             daemon(name, "Worker", "-c", "1", "-m", "2g", "-d", folder / name, master) for name in ("one", "two")
         ]
-        wait_until(lambda: (folder / "master.log").read_text().count("Registering worker") == 2, 120)
-        yield SimpleNamespace(folder=folder, master=master, workers=workers, start=start)
-
-
-@pytest.fixture(scope="module")
-def local(spark, tmp_path_factory):
-    inbox = Inbox(tmp_path_factory.mktemp("local") / "inbox")
-    files = inbox.deliver_all()
-    scoreaudit.run(files, inbox.keys, inbox.folder.with_name("warehouse"))
-    return SimpleNamespace(files=files, keys=inbox.keys, warehouse=inbox.folder.with_name("warehouse"))
+        wait_until(lambda: nodes.log("master").count("Registering worker") == 2, 120)
+        yield SimpleNamespace(folder=folder, master=master, workers=workers, start=nodes.start)
 
 
 def submit(cluster, local, name):
@@ -122,7 +82,7 @@ def test_both_executors_work_and_give_the_local_results(spark, cluster, local):
         task for task in tasks if any("Python workers" in str(part.get("Name")) for part in task["Accumulables"])
     ]
     assert len({task["Executor ID"] for task in in_python}) == 2
-    assert_same_tables(spark, local.warehouse, cluster.folder / "whole")
+    assert_same_tables(spark, local.first, cluster.folder / "whole")
 
 
 def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, local):
@@ -134,4 +94,4 @@ def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, loc
     executor.kill()
     assert job.wait(1200) == 0, log.read_text()
     assert events_of(cluster, "hurt", "SparkListenerExecutorRemoved")
-    assert_same_tables(spark, local.warehouse, cluster.folder / "hurt")
+    assert_same_tables(spark, local.first, cluster.folder / "hurt")

@@ -3,15 +3,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from tests.deliveries import ROOT, Inbox, table
+from tests.deployment.processes import BIN
 
 from scoreaudit.spark import delta_jars
 
 pytestmark = pytest.mark.install
-BIN = Path(sys.executable).parent
 
 
 @pytest.fixture

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from tests.in_memory import analyse_sheet, sheets_of
+from tests.analysing import sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.studies.validation.trials import count_alarms
+from scoreaudit.studies.validation.trials import Analysis, run_trials
 from scoreaudit.warehouse.schema import ROOM
 
 STRINGS = ["answers", "first_answers", "seconds"]
@@ -58,9 +58,10 @@ def state():
 def test_every_room_is_accounted_for(state, change, monkeypatch):
     monkeypatch.setattr(bundles, "STUDENTS_PER_BUNDLE", 500)
     sheet = sheets_of(*CHANGES[change](state.responses.astype({"scale_score": float}), state.keys))[2023, 4, "math"]
-    findings = analyse_sheet(sheet)["classroom_findings"]
+    findings = Analysis(sheet, Settings()).judge()["classroom_findings"]
     assert findings[ROOM].to_numpy().tolist() == sheet.rooms.to_numpy().tolist()
     assert (np.isfinite(findings.p_value) == (findings.status != "not_analysed")).all()
     assert (findings.status[findings.n_students < 5] == "not_analysed").all()
-    counts = count_alarms(sheet, Settings(detectors="paper,tampering,copying"), rooms_per_scenario=1)
-    assert (counts.n_alarms <= counts.n_rooms).all()
+    trials = list(run_trials(sheet, Settings(detectors="paper,tampering,copying"), rooms_per_scenario=1))
+    assert len(trials) >= 2
+    assert all(trial["alarms"].alarm.isin([0, 1]).all() for trial in trials)

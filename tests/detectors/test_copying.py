@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.in_memory import analyse
+from tests.analysing import analyse
 
 from scoreaudit.settings import load_settings
 from scoreaudit.studies.simulate.frames import simulate_state

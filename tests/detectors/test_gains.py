@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from tests.in_memory import analyse
+from tests.analysing import analyse
 from tests.real_panels import star
 
-from scoreaudit.detectors.pooled.participation import participation
+from scoreaudit.detectors.pooled.participation import participation, school_years
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings, load_settings
 from scoreaudit.stats.groups.gains import fit_score_prediction
@@ -94,7 +94,8 @@ def test_participation_sees_students_unscored_or_left_out():
     rooms["n_scored"] = rng.binomial(rooms.n_students, 0.97)
     rooms.loc[(2024, 4, 0), "n_scored"] -= 30
     rooms.loc[(2024, 4, 1), ["n_students", "n_scored"]] -= 30
-    rows = participation(rooms.reset_index(drop=True).assign(subject="math"), 5)
+    schools = school_years(rooms.reset_index(drop=True).assign(subject="math"))
+    rows = pd.concat(participation(test, 5) for _, test in schools.groupby(["year", "grade"]))
     assert set(rows.year) == {2024}
     assert rows.loc[rows.unscored_p < 0.005, ["grade", "school_id"]].values.tolist() == [[4, 0]]
     assert rows.loc[rows.cohort_p < 0.005, ["grade", "school_id"]].values.tolist() == [[4, 0], [4, 1]]

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
+from tests.pooling import group_findings
 
-from scoreaudit.detectors.pooled.groups import group_findings
 from scoreaudit.settings import Settings
 
 

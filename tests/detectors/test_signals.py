@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.in_memory import analyse, sheets_of
+from tests.analysing import analyse, rates_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.studies.validation.trials import count_alarms
 from scoreaudit.warehouse.schema import ROOM
 
 DETECTORS = "tampering,changes,person_fit,preknowledge,timing"
@@ -163,8 +162,7 @@ def test_too_few_students_are_not_judged(made):
 
 
 def test_validate_plants_what_each_detector_looks_for(made):
-    sheet = sheets_of(made.responses[:4000], made.items)[2022, 4, "math"]
-    counts = count_alarms(sheet, Settings(detectors=DETECTORS), rooms_per_scenario=6)
+    counts = rates_of(made.responses[:4000], made.items, Settings(detectors=DETECTORS), rooms_per_scenario=6)
     overall = counts[counts.breakdown == "all"].set_index(["rule", "condition"])
     rate = overall.n_alarms / overall.n_rooms
     assert rate["preknowledge", "preknowledge"] > 0.6 > rate["preknowledge", "as_delivered"]

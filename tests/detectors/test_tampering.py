@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from tests import real_data
-from tests.in_memory import analyse, sheets_of
+from tests.analysing import analyse, sheets_of
 
 from scoreaudit.detectors.ability import ROOM_EFFECTS
 from scoreaudit.detectors.base import Work
@@ -11,8 +12,9 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.warehouse.packing import pack_model, unpack_model
+from scoreaudit.warehouse.packing import model_from, parameters_of
 from scoreaudit.warehouse.schema import ROOM, TEST
+from scoreaudit.warehouse.tables.analysis import ITEM_MODELS
 
 SETTINGS = Settings(detectors="tampering,copying")
 ONE_YEAR = {"years": 1, "grades": (4,), "subjects": ("math",)}
@@ -110,10 +112,12 @@ def test_results_do_not_depend_on_bundles_or_on_storing_the_models(monkeypatch):
     settings = Settings(detectors="paper,tampering,copying")
     models = fit_models(sheet, settings)
     whole = score_bundle(sheet, models, settings)
-    stored = {name: unpack_model(pack_model(model), MODELS[name].kind) for name, model in models.items()}
+    kind = ITEM_MODELS.arrow_schema.field("parameters").type
+    parameters = {name: pa.scalar(list(parameters_of(model)), kind).values for name, model in models.items()}
+    stored = {name: model_from(parameters[name], MODELS[name].kind) for name in models}
     monkeypatch.setattr(bundles, "STUDENTS_PER_BUNDLE", 500)
     parts = [score_bundle(sheet.take(rows), stored, settings) for rows in bundles.bundle_rows(sheet)]
-    for name, column in [("scored_rooms", "tamper_score"), ("classroom_measures", "log_m1")]:
+    for name, column in [("scored_rooms", "tamper_score"), ("room_statistics", "log_m1")]:
         np.testing.assert_allclose(pd.concat(part[name] for part in parts)[column], whole[name][column], atol=1e-3)
 
 

@@ -148,10 +148,10 @@ def killed_at(warehouse, fatal_write):
     commits = itertools.count()
 
     class Doomed(Warehouse):
-        def commit(self, *arguments):
+        def _write(self, *arguments, **options):
             if next(commits) >= fatal_write:
                 raise Killed
-            super().commit(*arguments)
+            super()._write(*arguments, **options)
 
     return Doomed(warehouse.spark, warehouse.root)
 

@@ -72,9 +72,10 @@ def night(spark, tmp_path_factory):
 
 def assert_same_as_unbroken(spark, folder, root):
     assert_same_tables(spark, root, folder / "unbroken")
-    listed = [
+    changes = (
         table(place, "finding_changes").drop(columns=["run_id", "run_number"]) for place in (root, folder / "unbroken")
-    ]
+    )
+    listed = [rows.sort_values(list(rows), ignore_index=True) for rows in changes]
     assert len(listed[0]) > 0
     assert listed[0].equals(listed[1])
 
@@ -83,7 +84,15 @@ def assert_same_as_unbroken(spark, folder, root):
 FIRST_WRITTEN = dict(
     zip(
         STAGES,
-        ["responses", "sheets", "histories", "item_models", "bundle_scores", "classroom_findings", "finding_history"],
+        [
+            "responses",
+            "sheets",
+            "student_scores",
+            "item_models",
+            "bundle_scores",
+            "classroom_findings",
+            "finding_counts",
+        ],
         strict=True,
     )
 )

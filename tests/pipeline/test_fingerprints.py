@@ -1,7 +1,8 @@
+from scoreaudit.stages.finding_changes import KEY, compare
+
 from scoreaudit.pipeline import fingerprints
 from scoreaudit.pipeline.fingerprints import Backlog, by_test, wanted_rows
 from scoreaudit.settings import Settings, load_settings
-from scoreaudit.stages.finding_changes import KEY, compare
 from scoreaudit.warehouse.schema import TestId
 
 LOADED = {
@@ -22,7 +23,7 @@ def backlog(loaded=LOADED, overrides=(), stored=STORED):
 def test_a_change_reaches_the_same_children_s_adjacent_tests_only():
     assert backlog().scope() == []
     changed = backlog(LOADED | {MIDDLE: {"n_students": 1000, "fingerprint": "second"}})
-    assert (changed.scope(), changed.scope("sheet_fingerprint")) == (COHORT, [MIDDLE])
+    assert changed.scope() == COHORT
     assert backlog({test: row for test, row in LOADED.items() if test != MIDDLE}).scope() == COHORT
 
 

@@ -1,21 +1,16 @@
 """Later nights, each on a copy of the shared warehouse."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from tests.deliveries import assert_history_adds_up, run_until_write, table, versions
-from tests.in_memory import analyse
+from tests.deliveries import assert_history_adds_up, places_that_hold, run_until_write, table, versions
 
 import scoreaudit
 from scoreaudit.cli import explain
 from scoreaudit.errors import InputError
 from scoreaudit.stages import models
-from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.runs import finished_run
 from scoreaudit.warehouse.schema import ROOM, TEST
 
@@ -38,7 +33,7 @@ def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehou
     late.to_parquet(tmp_path / "late.parquet")
     os.utime(tmp_path / "late.parquet", (2**32, 2**32))
 
-    assert run_until_write(monkeypatch, "histories".__eq__, tmp_path / "late.parquet", None, root)
+    assert run_until_write(monkeypatch, "student_scores".__eq__, tmp_path / "late.parquet", None, root)
     assert list(table(root, "runs").sort_values("number").status) == ["finished", "running"]
     with pytest.raises(InputError, match="has not finished"):
         finished_run(warehouse_copy)
@@ -48,9 +43,10 @@ def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehou
     after = table(root, "classroom_findings")
     redone = after[after.run_id == summary.run_id]
     assert set(zip(redone.year, redone.grade, strict=True)) == {(2022, 3), (2023, 4), (2024, 5), (2025, 3)}
-    expected = analyse(rows, state.items, tests=lambda test: test[:2] == (2024, 5))["classroom_findings"]
-    found = after.query("year == 2024 and grade == 5").sort_values(ROOM)
-    np.testing.assert_allclose(found.tamper_score, expected.sort_values(ROOM).tamper_score, rtol=1e-4, atol=1e-4)
+    scores = table(root, "student_scores").set_index(["year", "grade", "student_id"]).sort_index()
+    linked = scores.loc[2024, 5].prior_score.dropna()
+    assert len(linked.index.intersection(rows.student_id[in_room])) > 10
+    np.testing.assert_array_equal(linked, scores.loc[2023, 4].score[linked.index])
     (unread,) = after.query("classroom_id == 'unread'").drop_duplicates("reason").itertuples()
     assert (unread.status, unread.reason) == ("not_analysed", "all its rows were set aside: answers of wrong length")
     changes = table(root, "finding_changes").query("kind == 'room'")
@@ -58,28 +54,6 @@ def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehou
     assert_history_adds_up(root)
     assert list(table(root, "analysed_tests").query("provisional").year) == [2025]
     assert any("2025 grade 3 math is provisional" in warning for warning in summary.findings.warnings)
-
-
-def places_that_hold(text, root):
-    """Every file is opened, whether or not a version of a table still lists it."""
-
-    def holds(value):
-        if isinstance(value, bytes) and value.startswith(b"\xff\xff\xff\xff"):
-            return text in str(unpack_rows(value).to_pydict())
-        return text in str(value)
-
-    found = set()
-    for path in filter(Path.is_file, Path(root).rglob("*")):
-        if path.suffix == ".parquet":
-            columns = [
-                column for column in pq.ParquetFile(path).read().columns if not pa.types.is_floating(column.type)
-            ]
-            cells = (cell for column in columns for cell in column.to_pylist())
-        else:
-            cells = [path.read_bytes()]
-        if any(map(holds, cells)):
-            found.add(path.relative_to(root).parts[0])
-    return found
 
 
 @pytest.mark.slow

@@ -2,35 +2,53 @@ import json
 import shutil
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 import pytest
+from pyspark.sql.functions import expr
 from tests.deliveries import Inbox, table, versions
-from tests.in_memory import analyse
 
 import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import run_stage
-from scoreaudit.spark.session import with_properties
-from scoreaudit.stages.dealing import spark_hash
-from scoreaudit.stages.scope import Scope
+from scoreaudit.pipeline.summary import describe_tests
+from scoreaudit.spark.properties import with_properties
+from scoreaudit.stages.scope import deal
+from scoreaudit.warehouse.catalog import query
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
+from scoreaudit.warehouse.tables import all_tables
+from scoreaudit.warehouse.tables.analysis import ITEM_MODELS
+from scoreaudit.warehouse.tables.runs import RUNS
+from scoreaudit.warehouse.unsaved import Unsaved
 
 
 def inputs_of(warehouse):
     return Path(warehouse.root).with_name("responses.parquet"), Path(warehouse.root).with_name("keys.csv")
 
 
-def test_spark_gives_the_results_of_the_analysis_in_memory(warehouse, state):
-    expected = analyse(state.responses, state.items, tests=lambda test: test[:2] == (2023, 4))
-    for name, key, columns in [
-        ("classroom_findings", ROOM, ["status", "tamper_score", "q_value"]),
-        ("classroom_measures", ROOM, ["log_m1", "m4", "answers_rank", "score_rank", "mode"]),
-        ("copying_pairs", ["copier_id", "source_id"], ["s2_p", "copy_score", "q_value"]),
-    ]:
-        found = table(warehouse.root, name).query("year == 2023 and grade == 4")
-        assert len(found) > 0
-        sides = [rows.sort_values(key, ignore_index=True)[key + columns] for rows in (found, expected[name])]
-        pd.testing.assert_frame_equal(*sides, rtol=1e-4)
+def test_the_staged_tables_answer_plain_sql(warehouse, state):
+    rows = state.responses.set_index(["year", "grade", "student_id"]).sort_index().scale_score.astype(float)
+    z = {test: (rows[test] - rows[test].mean()) / rows[test].std() for test in [(2022, 3), (2023, 4), (2024, 5)]}
+    scores = query(warehouse, "SELECT * FROM student_scores WHERE year = 2023 AND grade = 4").toPandas()
+    for column, expected in zip(("prior_score", "score", "next_score"), z.values(), strict=True):
+        np.testing.assert_allclose(scores[column], expected.reindex(scores.student_id))
+    same = "SELECT count(*) FROM room_statistics JOIN classroom_measures USING (year, grade, school_id, m4)"
+    assert query(warehouse, same).first()[0] == len(table(warehouse.root, "classroom_measures")) > 0
+    slopes = query(
+        warehouse,
+        "SELECT numbers FROM item_models LATERAL VIEW inline(parameters) "
+        "WHERE year = 2023 AND grade = 4 AND name = 'model.binary.slope'",
+    )
+    listed = table(warehouse.root, "item_parameters").query("year == 2023 and grade == 4")
+    assert sorted(slopes.first().numbers) == sorted(listed.slope)
+
+
+def test_a_fit_that_has_not_converged_is_warned_of(warehouse):
+    with Unsaved(warehouse, set(all_tables().values()) - {ITEM_MODELS}) as altered:
+        altered.replace(ITEM_MODELS, warehouse.read(ITEM_MODELS).withColumn("converged", expr("model != 'ability'")))
+        warned = [line for line in describe_tests(altered, {}, []).warnings if "had not converged" in line]
+    assert len(warned) == len(table(warehouse.root, "loaded_tests"))
+    assert warned[0].startswith("2022 grade 3 math: the model `ability` had not converged after")
+    assert not any("converged" in line for line in describe_tests(warehouse, {}, []).warnings)
 
 
 def test_the_run_is_recorded_and_its_summary_counts_the_tables(warehouse, state):
@@ -78,40 +96,38 @@ def test_a_folder_of_other_data_is_not_overwritten(warehouse, tmp_path):
         scoreaudit.run(tmp_path / "responses", inputs_of(warehouse)[1], tmp_path)
 
 
-def test_input_and_warehouse_may_be_on_another_of_hadoop_s_file_systems(warehouse, tmp_path):
-    """viewfs: is one that only Hadoop can open."""
-    spark, inbox = warehouse.spark, Inbox(tmp_path / "inbox")
-    files = [f"viewfs://state/data/inbox/{path.name}" for path in inbox.deliver_all()]
-    with with_properties(spark, {"fs.viewfs.mounttable.state.link./data": tmp_path.as_uri()}):
-        scoreaudit.run(files, "viewfs://state/data/inbox/keys.csv", "viewfs://state/data/w")
-        summary = scoreaudit.withdraw(files[0], "viewfs://state/data/w")
-    assert 0 < summary.tests_analysed < summary.tests_on_file
-    kept = pd.concat(list(inbox.rows.values())[1:])
-    assert len(table(tmp_path / "w", "responses")) == len(kept)
-    assert len(table(tmp_path / "w", "classroom_findings")) == kept.groupby(TEST + ROOM).ngroups
-
-
-def test_a_run_marks_an_older_format_as_its_own(warehouse, warehouse_copy):
-    marker = Path(warehouse_copy.root, "_scoreaudit.json")
-    marker.write_text('{"format": 1}')
-    scoreaudit.run(*inputs_of(warehouse), warehouse_copy.root)
-    assert json.loads(marker.read_text()) == {"format": 2}
+def test_a_warehouse_may_be_a_schema_and_paths_follow_python_s_folder(spark, tmp_path, monkeypatch):
+    inbox = Inbox(tmp_path / "inbox")
+    files = [f"inbox/{inbox.deliver(name).name}" for name in ("2022_west", "2023_west")]
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="no such schema"):
+        scoreaudit.run(files, "inbox/keys.csv", "schema:own")
+    spark.sql(f"CREATE SCHEMA own LOCATION '{tmp_path}/own'")
+    try:
+        scoreaudit.run(files, "inbox/keys.csv", "schema:own", scoreaudit.Settings(detectors="paper"))
+        spark.sql("ALTER TABLE own.classroom_findings ALTER COLUMN status COMMENT 'ours'")
+        summary = scoreaudit.withdraw(files[0], "schema:own")
+        kept = inbox.rows["2023_west"]
+        assert 0 < summary.tests_analysed <= summary.tests_on_file
+        assert scoreaudit.read_table("schema:own", "responses").count() == len(kept)
+        assert spark.table("own.classroom_findings").count() == kept.groupby(TEST + ROOM).ngroups
+        assert spark.table("own.classroom_findings").schema["status"].metadata["comment"] == "ours"
+        assert spark.table("own.runs").count() == len(scoreaudit.read_table("own", "runs").collect()) == 2
+    finally:
+        spark.sql("DROP SCHEMA own CASCADE")
 
 
 def test_a_newer_format_is_refused(warehouse, warehouse_copy):
-    Path(warehouse_copy.root, "_scoreaudit.json").write_text('{"format": 99}')
+    warehouse_copy.store(RUNS, [run | {"format": 99} for run in warehouse_copy.records(RUNS)])
     with pytest.raises(InputError, match=r"format 99.*Upgrade"):
         scoreaudit.run(*inputs_of(warehouse), warehouse_copy.root)
 
 
-def test_costly_tests_go_to_different_tasks(warehouse):
-    spark = warehouse.spark
-    assert [row[0] for row in spark.range(200).selectExpr("hash(int(id))").collect()] == list(
-        map(spark_hash, range(200))
-    )
-    n_tasks = int(spark.conf.get("spark.sql.shuffle.partitions"))
-    sizes = {TestId(2000 + number, 4, "math"): 1000 for number in range(n_tasks)}
-    rows = spark.range(n_tasks).selectExpr("int(2000 + id) AS year", "4 AS grade", "'math' AS subject")
-    dealt = Scope(warehouse, scoreaudit.Settings(), "", sizes).deal_tests(rows)
-    assert spark.conf.get("spark.sql.adaptive.enabled") == "true"
-    assert len(set(dealt.selectExpr("spark_partition_id()").collect())) == n_tasks
+@pytest.mark.parametrize("cluster_s_own", [{}, {"spark.sql.shuffle.partitions": "7"}])
+def test_costly_tests_go_to_different_tasks(spark, cluster_s_own):
+    with with_properties(spark, cluster_s_own):
+        n_tasks = int(spark.conf.get("spark.sql.shuffle.partitions"))
+        rows = spark.range(n_tasks).selectExpr("int(2000 + id) AS year", "4 AS grade", "'math' AS subject")
+        dealt = deal(rows, {(TestId(2000 + number, 4, "math"), 0): 1000 for number in range(n_tasks)})
+        assert spark.conf.get("spark.sql.adaptive.enabled") == "true"
+        assert len(set(dealt.selectExpr("spark_partition_id()").collect())) == n_tasks

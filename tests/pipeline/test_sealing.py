@@ -11,7 +11,7 @@ from tests.deliveries import assert_same_tables, table
 import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import sealing
-from scoreaudit.warehouse.folder import Folder
+from scoreaudit.warehouse.store import Warehouse
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,9 @@ def test_verify_finds_the_one_altered_result_and_nothing_else(sealed, spark, tmp
     assert damage
     assert all(line.startswith("classroom_findings/") for line in damage)
 
-    manifest = json.loads((seal / "seal.json").read_text()) | {"sha256": sealing._checksums(Folder(spark, str(seal)))}
+    manifest = json.loads((seal / "seal.json").read_text()) | {
+        "sha256": sealing._checksums(Warehouse(spark, str(seal)))
+    }
     (seal / "seal.json").write_text(json.dumps(manifest))
     assert scoreaudit.verify(seal, checksum=sealed[1]).damage == ["seal.json does not have the checksum that was given"]
     verdict = scoreaudit.verify(seal)

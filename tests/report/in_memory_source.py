@@ -1,15 +1,12 @@
-"""The report's `Source` without Spark, on simulated responses."""
+"""The report's `Source` on frames that a test can change."""
 
 import copy
 
 import pandas as pd
-from tests.in_memory import analyse, sheets_of
+from tests.analysing import analyse, sheets_of
 
-from scoreaudit.detectors.pooled.curve import prevalence_curve
-from scoreaudit.detectors.pooled.groups import ROOM_FACTS, group_findings
-from scoreaudit.detectors.pooled.participation import participation
-from scoreaudit.detectors.pooled.prevalence import prevalence
-from scoreaudit.detectors.steps import fit_models
+from scoreaudit.detectors.pooled.registry import POOLED_TABLES
+from scoreaudit.detectors.steps import RESULT_TABLES, fit_models
 from scoreaudit.report.evidence import gather_evidence
 from scoreaudit.report.source import ROOM_KEY, RoomId
 from scoreaudit.settings import Settings
@@ -21,8 +18,8 @@ class InMemorySource:
         self.responses, self.settings = responses, settings or Settings()
         self.sheets, self.models = sheets_of(responses, keys, settings), {}
         self.tables = {name: table.arrow_schema.empty_table().to_pandas() for name, table in all_tables().items()}
-        self.tables |= analyse(responses, keys, settings, tests)
-        self.asked_for = {}
+        self._results, self.asked_for = analyse(responses, keys, settings, tests), {}
+        self.tables |= {name: self._results[name] for name in (*RESULT_TABLES, "classroom_measures")}
 
     def put(self, name, rows):
         rows = pd.DataFrame(rows)
@@ -30,13 +27,7 @@ class InMemorySource:
         self.tables[name] = conformed.assign(**rows.filter(["run_id"]).reset_index(drop=True))
 
     def with_summaries(self):
-        measures = self.tables["classroom_measures"][[*ROOM_KEY, "answers_rank", "score_rank", "mode"]]
-        rooms = self.tables["classroom_findings"].merge(measures, on=ROOM_KEY, how="left")
-        self.put("prevalence", prevalence(rooms, self.settings))
-        self.put("prevalence_curve", prevalence_curve(rooms))
-        for table, rows in group_findings(self.tables["classroom_findings"][ROOM_FACTS], self.settings).items():
-            self.put(table.name, rows)
-        self.put("participation", participation(self.tables["classrooms"], self.settings.gains.min_students))
+        self.tables |= {name: self._results[name] for name in POOLED_TABLES if name != "finding_changes"}
         return self
 
     def changed(self, **tables):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tests.in_memory import sheets_of
+from tests.analysing import sheets_of
 
 from scoreaudit.detectors.steps import fit_models
 from scoreaudit.report import plots

@@ -4,13 +4,16 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
-from tests.report.in_memory_source import InMemorySource
+from tests.analysing import sheets_of
 from tests.report.reading import everything_in, read_csv, words_of
 
 from scoreaudit.cli import main
+from scoreaudit.detectors.steps import fit_models
 from scoreaudit.errors import InputError
+from scoreaudit.report.evidence import gather_evidence
 from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.source import RoomId
+from scoreaudit.settings import Settings
 
 
 def exit_status(*arguments):
@@ -36,7 +39,9 @@ def test_workers_gather_the_same_evidence_as_the_driver_would(warehouse, state):
     whole, part = (RoomId.of(rows.iloc[row]) for row in (0, -1))
     wanted = {whole: None, part: {rows.student_id.iloc[-1]}}
     found = WarehouseSource(warehouse).evidence(wanted)
-    expected = InMemorySource(state.responses, state.items, tests=lambda test: test == whole.test).evidence(wanted)
+    sheet = sheets_of(state.responses, state.items)[whole.test]
+    rooms = gather_evidence(sheet, fit_models(sheet, Settings()), {room[3:]: ids for room, ids in wanted.items()})
+    expected = {RoomId(*whole.test, *room): evidence for room, evidence in rooms}
     assert found.keys() == wanted.keys() and len(found[part].student_ids) == 1
     for room in wanted:
         for name in ("student_ids", "options", "changed", "timed"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.in_memory import sheets_of
+from tests.analysing import sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles

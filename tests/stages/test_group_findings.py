@@ -1,14 +1,20 @@
 import pandas as pd
+from tests.pooling import group_findings
 
-from scoreaudit.detectors.pooled.groups import group_findings
+from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES
+from scoreaudit.pipeline.steps import Steps, sizes_on_file
 from scoreaudit.settings import Settings
-from scoreaudit.stages.pooling import write_pooled
-from scoreaudit.stages.summaries import summaries
+from scoreaudit.stages import summaries
+from scoreaudit.stages.scope import Scope
+from scoreaudit.warehouse.comparing import differences
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.groups import SCHOOL_FINDINGS, TEACHER_FINDINGS
+from scoreaudit.warehouse.tables.research import PREVALENCE
+from scoreaudit.warehouse.tables.runs import FINDING_HISTORY
 from scoreaudit.warehouse.tables.signals import CHANGE_ROOMS, GAIN_ROOMS, PARTICIPATION
 from scoreaudit.warehouse.tables.students import PERSON_FIT, PREKNOWLEDGE, TIMING
+from scoreaudit.warehouse.unsaved import Unsaved
 
 
 def test_a_run_publishes_every_signal_and_the_groups(warehouse):
@@ -20,8 +26,16 @@ def test_a_run_publishes_every_signal_and_the_groups(warehouse):
     pd.testing.assert_frame_equal(stored.drop(columns="run_id"), expected, check_dtype=False)
 
 
-def test_an_empty_warehouse_gets_empty_tables(spark, tmp_path):
-    store = Warehouse(spark, str(tmp_path))
-    write_pooled(store, summaries(Settings(detectors="paper")), "first")
-    assert store.exists(SCHOOL_FINDINGS)
-    assert store.read(SCHOOL_FINDINGS).isEmpty()
+def test_an_empty_warehouse_gets_empty_tables(spark):
+    with Unsaved(Warehouse(spark, "nothing"), ()) as store:
+        Steps(store, Scope(Settings(), {}), "first").summaries()
+        assert store.exists(SCHOOL_FINDINGS)
+        assert store.read(SCHOOL_FINDINGS).isEmpty()
+        assert store.read(PREVALENCE).where("note IS NOT NULL AND estimate IS NULL").count() == 29
+
+
+def test_pooled_results_do_not_depend_on_how_the_schools_are_bundled(warehouse, monkeypatch):
+    monkeypatch.setattr(summaries, "FEWEST_BUNDLES", 7)
+    with Unsaved(warehouse, set(NEEDED_COLUMNS) - {FINDING_HISTORY}) as again:
+        Steps(again, Scope(Settings(), sizes_on_file(warehouse)), "again").summaries()
+        assert differences(warehouse, again, list(POOLED_TABLES.values()), tolerance=1e-7) == []

@@ -2,11 +2,10 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from scipy.stats import rankdata
 
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, SEVERAL_MARKS, Answers
 from scoreaudit.stats.paper.item_logit import fit_item_logit
-from scoreaudit.stats.paper.measures import fit_score_groups, mid_ranks, room_measures
+from scoreaudit.stats.paper.measures import fit_score_groups, room_measures
 from scoreaudit.stats.students.patterned_marks import filled_in_endings, patterned_cells
 
 
@@ -45,13 +44,6 @@ def test_m1_to_m3_agree_with_brute_force_over_forms_and_gaps(seed):
         assert (found.block_start[room], found.block_length[room]) == (start, len(run))
         assert list(np.flatnonzero(found.in_block[bounds[room] : bounds[room + 1]]) + bounds[room]) == members[best]
         assert (found.m2[room], found.m3[room]) == pytest.approx((np.mean(agreement), np.var(agreement)), rel=1e-4)
-
-
-def test_mid_ranks_agree_with_scipy_and_pass_over_gaps():
-    values = np.random.default_rng(0).integers(0, 9, 50).astype(float)
-    with_gap = mid_ranks(np.append(values, np.nan))
-    np.testing.assert_allclose(with_gap[:-1], (rankdata(values) - 1) / 49)
-    assert np.isnan(with_gap[-1])
 
 
 def cells_as_text(function, strings, key, *arguments):

@@ -43,10 +43,12 @@ def test_a_query_that_writes_or_is_wrong_is_refused(warehouse, text):
 def test_tables_are_registered_where_they_lie(warehouse, tmp_path):
     spark, root = warehouse.spark, tmp_path / "the state's 100% {own}"
     shutil.copytree(f"{warehouse.root}/coverage", root / "coverage")
-    shutil.copy(f"{warehouse.root}/_scoreaudit.json", root)
+    shutil.copytree(f"{warehouse.root}/runs", root / "runs")
     spark.sql(f"CREATE SCHEMA audit LOCATION '{tmp_path}/schema'")
     try:
-        assert scoreaudit.register(root, "audit") == scoreaudit.register(root, "audit") == ["audit.coverage"]
+        assert (
+            scoreaudit.register(root, "audit") == scoreaudit.register(root, "audit") == ["audit.coverage", "audit.runs"]
+        )
         assert spark.table("audit.coverage").count() == len(table(warehouse.root, "coverage"))
         assert all(column.description for column in spark.catalog.listColumns("audit.coverage"))
         with pytest.raises(InputError, match="another table has this name"):

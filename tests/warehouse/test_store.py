@@ -1,127 +1,104 @@
-"""What the warehouse writes is checked by Spark's own reader of Delta, and the other way round."""
+"""Tables keep working whatever they hold, and whatever other programs do to them."""
 
 import string
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
-from delta import DeltaTable
-from scoreaudit.stages.publishing import CELLS, as_cells, publish
-from scoreaudit.warehouse.folder import Folder
 from tests.deliveries import table
 
-from scoreaudit.errors import InputError, WarehouseBusy
-from scoreaudit.spark.frames import among, spark_schema
-from scoreaudit.stages import publishing
-from scoreaudit.warehouse import log
-from scoreaudit.warehouse.schema import TEST, TestId
-from scoreaudit.warehouse.store import STAGING, Warehouse
-from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS
-from scoreaudit.warehouse.tables.runs import FINDING_COUNTS
-from scoreaudit.warehouse.upkeep import compact_all, vacuum_all
+from scoreaudit.spark.properties import with_properties
+from scoreaudit.warehouse.schema import TEST, TestId, among
+from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables.analysis import COVERAGE, STUDENT_SCORES
+from scoreaudit.warehouse.upkeep import compact, vacuum
 
 TESTS = [TestId(2024, 4, subject) for subject in ("007", f"é\xa0日本 {string.punctuation}", "${x}")]
 
 
 @pytest.fixture
 def store(spark, tmp_path):
-    return Warehouse(spark, str(tmp_path / "a b%20c,{d}"))
+    return Warehouse(spark, str(tmp_path / "a b%20c,{d}`é"))
 
 
 def write(store, kind, tests, run_id, replacing=None):
     """Two rows for each test, in two tasks."""
-    rows = pd.DataFrame(tests, columns=TEST)
-    if kind.partitioned:
-        frame = store.spark.createDataFrame(kind.conform(rows).to_pylist(), spark_schema(kind)).coalesce(1)
-        store.replace(kind, frame.union(frame.repartition(2)), run_id, replacing)
-    else:
-        cells = store.spark.createDataFrame(as_cells({kind: rows}, run_id).to_numpy().tolist(), CELLS).coalesce(1)
-        publish(store, [kind], cells.union(cells.repartition(2)), replacing)
+    rows = store.frame(kind, pd.DataFrame(tests, columns=TEST))
+    store.replace(kind, rows.union(rows.repartition(2)), run_id, replacing and among(replacing))
 
 
-@pytest.mark.parametrize("kind", [COVERAGE, ITEM_MODELS], ids=lambda kind: kind.name)
-def test_replacing_a_test_leaves_the_others_whatever_their_names_and_after_compaction(store, kind, monkeypatch):
-    monkeypatch.setattr(log, "CHECKPOINT_EVERY", 2)
+def subjects_and_runs(store, kind):
+    return sorted(store.read(kind).select("subject", "run_id").collect())
+
+
+@pytest.mark.parametrize("kind", [COVERAGE, STUDENT_SCORES], ids=lambda kind: kind.name)
+def test_replacing_a_test_leaves_the_others_whatever_their_names_and_after_compaction(store, kind):
     write(store, kind, TESTS, "first")
-    n_files = len(store.files(kind))
-    compact_all(store)
-    assert len(store.files(kind)) < n_files
-    write(store, kind, TESTS[1:], "overtaken", TESTS[1:])
+    compact(store, [kind])
     write(store, kind, TESTS[1:2], "second", TESTS[1:])
-    vacuum_all(store, keep_old_versions=False)
-    expected = 2 * [(TESTS[0].subject, "first")] + 2 * [(TESTS[1].subject, "second")]
-    for rows in (store.read(kind), store.read_delta(kind)):
-        assert sorted(rows.select("subject", "run_id").collect()) == expected
-    assert len(list(Path(store.root).rglob("*.parquet"))) - 1 == len(store.files(kind))
-    if kind.partitioned:
-        assert set(store.read_files(kind).select(TEST).collect()) == set(TESTS[:2])
-    many = [TestId(year, 4, "007") for year in range(1000, 2500)]
-    assert store.read(kind).where(among(many)).count() == 2
-    write(store, kind, TESTS[:1], "whole")
-    assert store.read_delta(kind).select("run_id").collect() == 2 * [("whole",)]
+    vacuum(store, [kind], keep_old_versions=False)
+    assert subjects_and_runs(store, kind) == 2 * [(TESTS[0].subject, "first")] + 2 * [(TESTS[1].subject, "second")]
+    assert len(list(Path(store.root).rglob("*.parquet"))) == store.detail(kind).numFiles
+    assert store.read(kind, [TestId(year, 4, "007") for year in range(1000, 2500)]).count() == 2
+    with with_properties(store.spark, {"spark.sql.sources.partitionOverwriteMode": "dynamic"}):
+        write(store, kind, TESTS[:1], "whole")
+    assert subjects_and_runs(store, kind) == 2 * [("007", "whole")]
 
 
-def test_a_task_with_many_rows_writes_several_files(monkeypatch):
-    monkeypatch.setattr(publishing, "MOST_BYTES_HELD", 1)
-    rows = COVERAGE.conform(pd.DataFrame(TESTS))
-    assert len(list(publishing._as_files([(COVERAGE.name, rows)] * 3))) == 3
-
-
-def test_a_long_history_is_read_from_its_checkpoint(spark, tmp_path):
+def test_comments_constraints_columns_and_checkpoints_of_another_program_stand(spark, tmp_path):
     store = Warehouse(spark, str(tmp_path))
-    for number in range(23):
-        store.store(FINDING_COUNTS, [{"n": number}], "run")
-    entries = tmp_path / FINDING_COUNTS.name / "_delta_log"
-    assert len(list(entries.glob("*.checkpoint.parquet"))) == 2
-    assert spark.read.format("delta").option("versionAsOf", 12).load(store.path(FINDING_COUNTS)).first().n == 12
-    for early in sorted(entries.glob("*.json"))[:15]:  # as Delta's clean-up of old entries would
-        early.unlink()
-    later = Warehouse(spark, str(tmp_path))
-    assert [row["n"] for row in later.records(FINDING_COUNTS)] == [22]
-    later.store(FINDING_COUNTS, [{"n": 23}], "run")
-    assert [row["n"] for row in store.records(FINDING_COUNTS)] == list(table(tmp_path, FINDING_COUNTS.name).n) == [23]
+    write(store, COVERAGE, TESTS, "first")
+    with with_properties(spark, {"spark.databricks.delta.checkpoint.partSize": "1"}):
+        for change in (
+            "ALTER COLUMN reason COMMENT 'ours'",
+            "ADD COLUMN seen_by STRING",
+            "ADD CONSTRAINT recent CHECK (year > 2000)",
+            "SET TBLPROPERTIES (delta.checkpointInterval = 4)",
+        ):
+            store.alter(COVERAGE, f"ALTER TABLE {{}} {change}")
+    assert len(list(tmp_path.glob("coverage/_delta_log/*.checkpoint.*.*.parquet"))) > 1
+    write(store, COVERAGE, TESTS[:1], "second")
+    with pytest.raises(Exception, match="CHECK constraint recent"):
+        write(store, COVERAGE, [TestId(1999, 4, "math")], "third")
+    assert subjects_and_runs(store, COVERAGE) == 2 * [("007", "second")]
+    stored = spark.read.load(store.path(COVERAGE), "delta").schema
+    assert stored["reason"].metadata["comment"] == "ours"
+    assert stored.names[-1] == "seen_by"
 
 
-def test_a_table_that_spark_wrote_in_another_shape_takes_the_current_one(store):
-    store.spark.createDataFrame(TESTS, "year int, grade int, subject string").write.format("delta").save(
-        store.path(ITEM_MODELS)
-    )
-    assert store.read(ITEM_MODELS, TESTS[:1]).select("subject", "model").collect() == [("007", None)]
-    write(store, ITEM_MODELS, TESTS[:1], "first")
-    write(store, ITEM_MODELS, TESTS[1:2], "second", TESTS[1:2])
-    assert sorted(store.read_delta(ITEM_MODELS).select("run_id").collect()) == 2 * [("first",)] + 2 * [("second",)]
-
-
-def test_a_commit_never_overwrites_that_of_another_program(store, monkeypatch):
-    store.store(FINDING_COUNTS, [{"n": 1}], "run")
-    write_whole = Folder.write_whole
-
-    def just_too_late(*arguments):
-        DeltaTable.forPath(store.spark, store.path(FINDING_COUNTS)).update(set={"n": "2"})
-        return write_whole(*arguments)
-
-    monkeypatch.setattr(Folder, "write_whole", just_too_late)
-    with pytest.raises(WarehouseBusy, match="another program is writing"):
-        store.store(FINDING_COUNTS, [{"n": 3}], "run")
-    assert [row["n"] for row in store.records(FINDING_COUNTS)] == [2]
-
-
-def test_a_table_with_deletion_vectors_is_refused(spark, tmp_path):
+def test_rows_under_a_deletion_vector_are_not_read_and_erasure_takes_them_out_of_the_files(spark, tmp_path):
     store = Warehouse(spark, str(tmp_path))
-    store.store(FINDING_COUNTS, [{"n": 1}], "run")
-    spark.sql(
-        f"ALTER TABLE delta.`{store.path(FINDING_COUNTS)}` SET TBLPROPERTIES (delta.enableDeletionVectors = true)"
-    )
-    with pytest.raises(InputError, match="features of Delta"):
-        store.read(FINDING_COUNTS)
+    write(store, COVERAGE, TESTS, "first")
+    store.alter(COVERAGE, "ALTER TABLE {} SET TBLPROPERTIES (delta.enableDeletionVectors = true)")
+    store.clear(COVERAGE, among(TESTS[1:]))
+    assert list(tmp_path.rglob("deletion_vector*"))
+    assert subjects_and_runs(store, COVERAGE) == 2 * [("007", "first")]
+    vacuum(store, [COVERAGE], keep_old_versions=False)
+    files = tmp_path.glob("coverage/*.parquet")
+    assert {subject for path in files for subject in pq.read_table(path)["subject"].to_pylist()} == {"007"}
 
 
-def test_vacuum_deletes_what_a_killed_write_left(store):
-    write(store, ITEM_MODELS, TESTS[:1], "first")
-    left = [Path(store.root, folder, "part.parquet") for folder in (f"{STAGING}/a", "item_models/b/_temporary/0")]
-    for path in left:
-        path.parent.mkdir(parents=True)
-        path.touch()
-    vacuum_all(store, keep_old_versions=True)
-    assert not any(path.exists() for path in left)
-    assert store.read(ITEM_MODELS).count() == 2
+def test_a_flipped_bit_is_an_error_even_in_a_session_that_ignores_damage(spark, tmp_path):
+    store = Warehouse(spark, str(tmp_path))
+    store.store(STUDENT_SCORES, [TESTS[0]._asdict() | {"score": 0.48}], "first")
+    [path] = tmp_path.rglob("*.parquet")
+    page = pq.read_metadata(path).row_group(0).column(3)
+    content = bytearray(path.read_bytes())
+    assert page.path_in_schema == "score"
+    content[page.data_page_offset + page.total_compressed_size - 1] ^= 1
+    path.write_bytes(content)
+    path.with_name(f".{path.name}.crc").unlink(missing_ok=True)  # only a local disk has these
+    careless = {"spark.sql.files.ignoreCorruptFiles": "true", "parquet.page.verify-checksum.enabled": "false"}
+    with with_properties(spark, careless), pytest.raises(Exception, match="CRC checksum verification failed"):
+        store.read(STUDENT_SCORES).collect()
+
+
+def test_clearing_nothing_writes_nothing_and_pinned_rows_stay(spark, tmp_path):
+    store = Warehouse(spark, str(tmp_path))
+    write(store, COVERAGE, TESTS[:1], "first")
+    store.clear(COVERAGE, among(TESTS[1:]))
+    assert len(list(tmp_path.glob("coverage/_delta_log/*.json"))) == 1
+    pinned = store.read(COVERAGE, pinned=True)
+    store.clear(COVERAGE)
+    assert (pinned.count(), len(table(tmp_path, "coverage"))) == (2, 0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -67,11 +68,13 @@ class Reader:
         ]
         if not named and (responses or not self.entries):
             raise InputError("--responses: no file of responses is named, apart from keys and the warehouse. Name one.")
-        fresh_keys = self._read_keys(key_files)
+        with ThreadPoolExecutor(1) as pool:  # reading the keys leaves cores idle
+            taken = pool.submit(self.files.fingerprints, named)
+            fresh_keys, fingerprints = self._read_keys(key_files), taken.result()
         known = Ledger(dict(self.entries)).keys
         stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}
-        found = named + self._again(stale - {file.path for file in named} - others)
-        fingerprints = self.files.fingerprints(found)
+        again = self._again(stale - {file.path for file in named} - others)
+        found, fingerprints = named + again, fingerprints | self.files.fingerprints(again)
         changed = [file for file in found if self._enter(file, RESPONSES, fingerprints[file.path], file.path in stale)]
         reading = Reading(
             self.before, [file.path for file in (*found, *key_files)], fresh_keys | {file.path for file in changed}

@@ -8,7 +8,7 @@ from scoreaudit.ingest.ledger import RESPONSES
 from scoreaudit.ingest.plan import read_erased
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
-from scoreaudit.pipeline.summary import Summary, count_changes, count_findings
+from scoreaudit.pipeline.summary import Summary, count_changes, describe_tests, with_counts
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.runs import last_run
 from scoreaudit.warehouse.tables.inputs import LOADED_TESTS
@@ -75,7 +75,6 @@ def _summarise(run: Run, steps: "Steps", backlog: Backlog) -> None:
         warehouse.clear(FINDING_HISTORY, f"{erased.condition()} OR {erased.condition('other_student_id')}")
     if run.row["rows_set_aside"] or not was_whole or (previous and previous["rows_set_aside"]):
         steps.unread_rooms()
-    steps.summaries(run.row["number"])
     tests = {test: row if test in stale else backlog.stored[test] | row for test, row in backlog.wanted.items()}
 
     def list_changes() -> None:
@@ -83,9 +82,13 @@ def _summarise(run: Run, steps: "Steps", backlog: Backlog) -> None:
         if run.summary.changes or not warehouse.exists(FINDING_HISTORY):
             warehouse.append(FINDING_HISTORY, warehouse.read(FINDING_CHANGES))
 
-    def count() -> None:
-        run.summary.findings = count_findings(warehouse, tests, run.settings.detectors)
+    def describe() -> None:
+        run.summary.findings = describe_tests(warehouse, tests, run.settings.detectors)
 
+    def count() -> None:
+        run.summary.findings = with_counts(warehouse, run.summary.findings)
+
+    side_by_side([lambda: steps.summaries(run.row["number"]), describe])
     side_by_side([list_changes, count, lambda: warehouse.store(ANALYSED_TESTS, list(tests.values()), run.id)])
     if run.row["erasure_pending"]:
         vacuum(warehouse, stored_tables(warehouse), keep_old_versions=False)

@@ -83,11 +83,12 @@ class Steps:
         """Of all tests."""
         needed = {table: self.warehouse.read(table) for table in NEEDED_COLUMNS}
         needed[COPYING_PAIRS] = needed[COPYING_PAIRS].where("flagged AND copier_id < source_id")
+        needed[CLASSROOMS] = needed[CLASSROOMS].where(F.lit("gains" in self.scope.settings.detectors))
         needed[ITEMS] = needed[ITEMS].where("topic IS NOT NULL")
 
         def write(table: Table, rows: DataFrame | None) -> None:
             if rows is not None and table == FINDING_CHANGES:
-                rows = rows.withColumn("run_number", F.lit(run_number))
+                rows = rows.withColumn("run_number", F.lit(run_number).cast("long"))
             self.warehouse.clear(table) if rows is None else self.warehouse.replace(table, rows, self.run_id)
 
         with self._results(summaries(needed, self.scope), POOLED_TABLES.values()) as results:

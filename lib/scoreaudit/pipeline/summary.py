@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from scoreaudit.pipeline.fingerprints import Rows
-from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import Record, Warehouse
 from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS
@@ -55,36 +53,35 @@ def count_changes(warehouse: Warehouse) -> dict[str, int]:
     return {row[0]: row[1] for row in sorted(warehouse.read(FINDING_CHANGES).groupBy("change").count().collect())}
 
 
-def count_findings(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
-    counts, covered, miskeyed, unconverged = side_by_side(
-        [
-            partial(warehouse.records, FINDING_COUNTS),
-            partial(warehouse.records, COVERAGE),
-            partial(warehouse.records, ITEM_PARAMETERS, lambda rows: rows.where("suspect_key IS NOT NULL")),
-            partial(warehouse.records, ITEM_MODELS, lambda rows: rows.where("NOT converged").drop("parameters")),
-        ]
-    )
-    totals: Counter[tuple[str, str]] = Counter()
-    not_analysed: Counter[str] = Counter()
-    for row in counts:
-        totals[row["kind"], row["status"]] += row["n"]
-        if row["status"] == "not_analysed":
-            not_analysed[row["reason"]] += row["n"]
-    found = Findings(
-        rooms_flagged=totals["room", "flagged"],
-        rooms_clear=totals["room", "clear"],
-        rooms_not_analysed=dict(not_analysed.most_common()),
-        paper_flags=totals["paper", "flagged"],
-        pairs_flagged=totals["pair", "flagged"],
-        warnings=_provisional_tests(tests) + _unconverged_fits(unconverged) + _suspect_keys(miskeyed),
-    )
-    coverage = [(row["detector"], row["reason"]) for row in covered if row["detector"] in detectors]
+def describe_tests(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
+    """What ran on the tests, and what to beware of."""
+    unconverged = warehouse.records(ITEM_MODELS, lambda rows: rows.where("NOT converged").drop("parameters"))
+    miskeyed = warehouse.records(ITEM_PARAMETERS, lambda rows: rows.where("suspect_key IS NOT NULL"))
+    found = Findings(warnings=_provisional_tests(tests) + _unconverged_fits(unconverged) + _suspect_keys(miskeyed))
+    coverage = [(row["detector"], row["reason"]) for row in warehouse.records(COVERAGE) if row["detector"] in detectors]
     for (detector, reason), count in Counter(sorted(coverage, key=repr)).most_common():
         if reason is None:
             found.tests_covered[detector] = count
         else:
             found.tests_not_covered.setdefault(detector, {})[reason] = count
     return found
+
+
+def with_counts(warehouse: Warehouse, found: Findings) -> Findings:
+    totals: Counter[tuple[str, str]] = Counter()
+    not_analysed: Counter[str] = Counter()
+    for row in warehouse.records(FINDING_COUNTS):
+        totals[row["kind"], row["status"]] += row["n"]
+        if row["status"] == "not_analysed":
+            not_analysed[row["reason"]] += row["n"]
+    return replace(
+        found,
+        rooms_flagged=totals["room", "flagged"],
+        rooms_clear=totals["room", "clear"],
+        rooms_not_analysed=dict(not_analysed.most_common()),
+        paper_flags=totals["paper", "flagged"],
+        pairs_flagged=totals["pair", "flagged"],
+    )
 
 
 def _provisional_tests(tests: Rows) -> list[str]:

@@ -68,7 +68,7 @@ class Forms:
         out = np.full((len(form), self.positions.shape[1]), fill, by_position.dtype)
         for number in np.unique(form) if len(self.names) else []:
             holds, positions = form == number, self.positions[number][self.positions[number] > 0]
-            out[holds, : len(positions)] = by_position[holds][:, positions - 1]
+            out[holds, : len(positions)] = by_position[holds].take(positions - 1, axis=1)
         return out
 
     def letters(self, strings: pd.Series, form: Ints) -> Ints:

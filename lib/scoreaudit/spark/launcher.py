@@ -24,7 +24,8 @@ OWN_JAVA = delta_jars.OWN_FOLDER / "java"
 JAVA_OPTIONS = (
     "-XX:InitialRAMPercentage=10",
     "-XX:MetaspaceSize=400m",
-    "-XX:ReservedCodeCacheSize=256m",
+    "-XX:ReservedCodeCacheSize=512m",
+    "-XX:SweeperThreshold=50",
     # Hadoop starts `chmod` for every local file.
     *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
 )
@@ -37,6 +38,11 @@ FOR_LARGE_WORK = (
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
+    # Shallow inlining halves that compiler's time, and costs the rows little.
+    "-XX:MaxInlineLevel=8",
+    "-XX:FreqInlineSize=150",
+    "-XX:InlineSmallCode=1000",
+    "-XX:LoopOptsCount=5",
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 
@@ -58,6 +64,7 @@ DEFAULTS = {
 # Unless the user sets them.
 ON_ONE_MACHINE = {
     "spark.sql.ui.explainMode": "simple",
+    "spark.buffer.pageSize": "2m",  # or every small sort and sum starts by clearing 64 MB
     "spark.sql.artifact.isolation.enabled": "false",  # or generated code is compiled again for each query
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job takes longer than a local listing
     # These guard against the loss of an executor, and here there is none to lose.
@@ -98,6 +105,9 @@ def _local_properties(small: bool) -> dict[str, str]:
             "spark.driver.memory": os.environ.get("SCOREAUDIT_MEMORY", f"{min(max(spare_gigabytes // 3, 2), 31)}g"),
             "spark.driver.extraJavaOptions": " ".join(java_options),
             "spark.ui.enabled": "false",
+            # A worker keeps the memory that it frees, rather than ask the system again for every array.
+            "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**27),
+            "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(2**25),
             "spark.sql.shuffle.partitions": str(2 * cores),
             **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),
         }

@@ -14,9 +14,15 @@ PREFERRED = {
     **{f"spark.sql.files.{name}": value for name, value in STRICT_READING.items()},
     **VERIFY_PAGES,
     "spark.sql.execution.arrow.pyspark.enabled": "true",
+    # Below this, Spark 4 measures a batch again for every row, in time that grows with the square of its null lists.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.databricks.delta.snapshotPartitions": "1",  # no table has more than some thousands of files
-    **{f"parquet.enable.dictionary#{name}": "false" for name in ("student_id", "answers", "first_answers", "rows")},
-    "parquet.column.statistics.enabled#rows": "false",
+    "spark.databricks.delta.allFilesInCrc.enabled": "false",  # a query for each commit, to list what nothing reads
+    **{
+        f"parquet.{aid}#{name}": "false"
+        for aid in ("enable.dictionary", "column.statistics.enabled")
+        for name in ("student_id", "answers", "first_answers", "line", "rows")  # their values are seldom repeated
+    },
 }
 
 

@@ -17,6 +17,7 @@ from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.tables.analysis import SHEETS
 
 CELLS = SHEETS.arrow_schema
+MOST_BYTES_KEPT = 2**26
 
 
 class Cell(NamedTuple):
@@ -121,7 +122,8 @@ def worker_task() -> Iterator[None]:
             raise
         raise TaskFailure(describe(error)) from None
     finally:
-        pa.default_memory_pool().release_unused()  # a worker lives on, and NumPy cannot use what Arrow keeps
+        if pa.default_memory_pool().max_memory() > MOST_BYTES_KEPT:  # NumPy cannot use what Arrow keeps
+            pa.default_memory_pool().release_unused()
 
 
 @cache

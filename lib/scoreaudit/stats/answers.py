@@ -81,8 +81,9 @@ class Answers:
     @cached_property
     def right(self) -> Bools:
         """Returns (students, places)."""
-        chose = np.maximum(self.options, 0)
-        return self.key.ravel()[self.items * np.int32(self.n_options) + chose] & (self.options >= 0)
+        accepted = (self.key << np.arange(self.n_options)).sum(axis=1).astype(np.min_scalar_type(2**self.n_options))
+        chose = np.maximum(self.options, 0).astype(accepted.dtype)  # a bit for each option is quicker than a look-up
+        return (accepted[self.form_items][self.form] >> chose & 1).astype(bool) & (self.options >= 0)
 
     def take(self, students: Ints | Bools | slice) -> Self:
         return replace(self, options=self.options[students], form=self.form[students])

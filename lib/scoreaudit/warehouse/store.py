@@ -12,9 +12,9 @@ from pyspark.sql import DataFrame, Row, SparkSession
 
 from scoreaudit.errors import InputError, WarehouseBusy
 from scoreaudit.spark.frames import spark_schema
-from scoreaudit.spark.paths import anchored, strict_reader
+from scoreaudit.spark.paths import anchored, split, strict_reader
 from scoreaudit.spark.properties import VERIFY_PAGES
-from scoreaudit.warehouse.schema import BYTES, TEST, TIME, Table, TestId, among
+from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, TIME, Table, TestId, among
 
 Record = dict[str, Any]
 
@@ -24,6 +24,8 @@ _NEW_TABLE = {
     "delta.dataSkippingNumIndexedCols": "0",
     "delta.enableDeletionVectors": "false",  # some platforms turn them on, and some readers then fail
 }
+# Hadoop would add a checksum file to each, and start `chmod` for it. Parquet has its own checksums.
+_ON_DISK = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
 _ABSENT = re.compile(r"PATH_NOT_FOUND|DELTA_PATH_DOES_NOT_EXIST|_NOT_FOUND|DELTA_MISSING_DELTA_TABLE")
 _LOST_A_RACE = re.compile(r"Concurrent[A-Za-z]+Exception|(Protocol|Metadata)ChangedException|DELTA_CONCURRENT")
 
@@ -38,6 +40,7 @@ class Warehouse:
         self.spark, self.root, self.ticket = spark, str(root).rstrip("/"), ticket
         self.schema = quoted(self.root.removeprefix(SCHEMA_PREFIX)) if self.root.startswith(SCHEMA_PREFIX) else None
         self.folder = anchored(self.root)
+        self._storage = _ON_DISK if not self.schema and split(self.folder)[0] in ("", "file") else {}
 
     def path(self, table: Table) -> str:
         return f"{self.folder}/{table.name}"
@@ -83,12 +86,12 @@ class Warehouse:
 
     def append(self, table: Table, rows: DataFrame, run_id: str = "") -> None:
         """run_id: for the rows that have none of their own."""
-        self._write(table, _stamped(table, rows, run_id), "append", mergeSchema="true")
+        self._write(table, _in_columns(table, rows, run_id), "append", mergeSchema="true")
 
     def replace(self, table: Table, rows: DataFrame, run_id: str = "", where: str | None = None) -> None:
         """Make these rows the whole table, or all of it for which a SQL condition holds."""
         scope = {"partitionOverwriteMode": "static"} if where is None else {"replaceWhere": where}
-        self._write(table, _stamped(table, rows, run_id), "overwrite", mergeSchema="true", **scope)
+        self._write(table, _in_columns(table, rows, run_id), "overwrite", mergeSchema="true", **scope)
 
     def store(self, table: Table, rows: pd.DataFrame | Sequence[Mapping[str, Any]], run_id: str = "") -> None:
         """Make a few rows on the driver the whole table."""
@@ -101,7 +104,7 @@ class Warehouse:
 
     def redefine(self, table: Table) -> None:
         """Empty a table, and give it today's columns and partitions."""
-        self._write(table, _stamped(table, self.frame(table, []), ""), "overwrite", overwriteSchema="true")
+        self._write(table, self.frame(table, []), "overwrite", overwriteSchema="true")
 
     def touch(self, table: Table) -> None:
         """Show the table a ticket, whatever columns it has."""
@@ -119,7 +122,7 @@ class Warehouse:
         cached.unpersist()
 
     def _load(self, table: Table, **options: Any) -> DataFrame | None:
-        reader = strict_reader(self.spark).format("delta").options(**VERIFY_PAGES, **options)
+        reader = strict_reader(self.spark).format("delta").options(**VERIFY_PAGES, **self._storage, **options)
         try:
             rows = reader.table(self.name(table)) if self.schema else reader.load(self.path(table))
             return rows if rows.columns else None
@@ -130,10 +133,16 @@ class Warehouse:
 
     def _write(self, table: Table, rows: DataFrame, mode: str, **options: str) -> None:
         fence = {"txnAppId": "scoreaudit", "txnVersion": str(self.ticket())} if self.ticket else {}
-        writer = rows.write.format("delta").mode(mode).options(**options, **fence)
+        if not self.exists(table):
+            mode, options = "append", {"overwriteSchema": "false"}
+        if is_defined_here := "overwriteSchema" in options:
+            rows = rows.select(
+                [rows[name].alias(name, metadata={"comment": text}) for name, _, text in (*table.columns, RUN_ID)]
+            )
+        writer = rows.write.format("delta").mode(mode).options(**options, **fence, **self._storage)
         if BYTES in table.arrow_schema.types:  # packed rows are compressed already
             writer = writer.option("compression", "none")
-        if "overwriteSchema" in options or not self.exists(table):
+        if is_defined_here:
             writer = writer.options(**_NEW_TABLE).partitionBy(TEST if table.partitioned else [])
         try:
             writer.saveAsTable(self.name(table)) if self.schema else writer.save(self.path(table))
@@ -149,16 +158,11 @@ def quoted(schema: str) -> str:
     return ".".join(f"`{part}`" for part in schema.split("."))
 
 
-def _stamped(table: Table, rows: DataFrame, run_id: str) -> DataFrame:
-    return _in_columns(table, rows, run_id).to(spark_schema(table.stored_schema))
-
-
 def _in_columns(table: Table, rows: DataFrame, run_id: str = "") -> DataFrame:
-    present = set(rows.columns)
-    values = {
-        field.name: f"`{field.name}`" if field.name in present else f"CAST(NULL AS {field.dataType.simpleString()})"
-        for field in spark_schema(table.stored_schema)
-    }
+    present, values = set(rows.columns), {}
+    for field in spark_schema(table.stored_schema):
+        name, kind = f"`{field.name}`", field.dataType.simpleString()
+        values[name] = name if field.name in present else f"CAST(NULL AS {kind})"
     if run_id:
-        values["run_id"] = f"coalesce({values['run_id']}, '{run_id}')"
-    return rows.selectExpr(*(f"{value} AS `{name}`" for name, value in values.items()))
+        values["`run_id`"] = f"coalesce({values['`run_id`']}, '{run_id}')"
+    return rows.selectExpr(*(f"{value} AS {name}" for name, value in values.items()))

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable
 from tests.benchmarks import study_research as study
+from tests.pooling import prevalence
 
 from scoreaudit.cli import main
-from scoreaudit.detectors.pooled.prevalence import prevalence
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings
 from scoreaudit.studies.research.files import read_variables
@@ -28,7 +28,10 @@ def tables(warehouse, state):
 def test_a_run_stores_prevalence_its_curve_and_topic_checks(warehouse, tables):
     rooms = tables["rooms"]
     expected = PREVALENCE.conform(prevalence(rooms, Settings())).to_pandas()
-    pd.testing.assert_frame_equal(stored(warehouse, "prevalence"), expected)
+    key = ["method", "scope", "answers_cutoff", "score_cutoff"]
+    pd.testing.assert_frame_equal(
+        *(rows.sort_values(key, ignore_index=True) for rows in (stored(warehouse, "prevalence"), expected))
+    )
     assert stored(warehouse, "prevalence_curve").n_rooms.sum() == 3 * (rooms["mode"] == "full").sum()
     assert set(stored(warehouse, "topic_checks")[KEYS].merge(rooms).status) == {"flagged"}
 

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from tests.pooling import prevalence, prevalence_curve
 
-from scoreaudit.detectors.pooled.curve import prevalence_curve
-from scoreaudit.detectors.pooled.prevalence import prevalence
 from scoreaudit.detectors.pooled.topics import topic_checks
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.tables.research import PREVALENCE, PREVALENCE_CURVE

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from tests.analysing import sheets_of
 from tests.benchmarks import study_research as study
-from tests.in_memory import sheets_of
 
 from scoreaudit.errors import InputError
 from scoreaudit.settings import Settings

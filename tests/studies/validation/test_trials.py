@@ -1,17 +1,21 @@
 import numpy as np
 import pytest
-from tests.in_memory import sheets_of
+from tests.analysing import rates_of, sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.studies.validation.altered import PLANTED, planted, shuffled
-from scoreaudit.studies.validation.trials import count_alarms
+from scoreaudit.studies.validation.trials import run_trials
 
 
 @pytest.fixture(scope="module")
-def sheet():
-    state = simulate_state(State(seed=41, schools=100, subjects=("math",), forms=2, first_answers=True))
+def state():
+    return simulate_state(State(seed=41, schools=100, subjects=("math",), forms=2, first_answers=True))
+
+
+@pytest.fixture(scope="module")
+def sheet(state):
     return sheets_of(state.responses, state.items)[2023, 4, "math"]
 
 
@@ -35,8 +39,9 @@ def test_only_a_good_teachers_gain_lasts_and_only_tampering_leaves_changes(sheet
         assert copy.students.first_answers.equals(real.students.first_answers) == (scenario != "good_teacher")
 
 
-def test_the_rates_tell_the_detectors_apart(sheet):
-    counts = count_alarms(sheet, Settings(detectors="paper,tampering,copying"), rooms_per_scenario=12)
+def test_the_rates_tell_the_detectors_apart(state):
+    settings = Settings(detectors="paper,tampering,copying")
+    counts = rates_of(state.responses, state.items, settings, 12, tests=lambda test: test == (2023, 4, "math"))
     overall = counts[counts.breakdown == "all"].set_index(["rule", "condition"])
     rate = overall.n_alarms / overall.n_rooms
     assert set(rate["tampering"].index) == {"as_delivered", "shuffled", *PLANTED}
@@ -50,5 +55,5 @@ def test_the_rates_tell_the_detectors_apart(sheet):
 
 def test_a_planted_sheet_may_have_a_number_wrong_that_no_real_one_has(sheet):
     middling = sheet.take((np.abs(sheet.answers.right.mean(axis=1) - 0.5) < 0.15) & (sheet.room < 60))
-    counts = count_alarms(middling, Settings(detectors="copying"), rooms_per_scenario=1)
-    assert {"as_delivered", "shuffled", "copier"} < set(counts.condition)
+    trials = run_trials(middling, Settings(detectors="copying"), rooms_per_scenario=1)
+    assert {"as_delivered", "shuffled", "copier"} < {name for trial in trials for name in trial["traits"].condition}
