@@ -23,7 +23,7 @@ def shared():
 def spark():
     from scoreaudit.spark.launcher import local_spark
 
-    session = local_spark(small=True)
+    session = local_spark({"spark.sql.shuffle.partitions": "2"}, small=True)
     yield session
     session.stop()
 

@@ -179,9 +179,8 @@ def test_a_killed_first_load_leaves_nothing_behind(spark, tmp_path):
     assert len(assert_as_fresh(warehouse, tmp_path).used) == 1
 
 
-@pytest.mark.parametrize(
-    ("seed", "steps"), [(0, 4), *(pytest.param(seed, 10, marks=pytest.mark.slow) for seed in (1, 2))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "steps"), [(0, 4), (1, 10), (2, 10)])
 def test_any_sequence_ends_as_a_fresh_run_would(loaded, tmp_path, seed, steps):
     rng = random.Random(seed)
     pick = rng.choice

@@ -8,6 +8,7 @@ from tests.ingest.loading import HEADER, load, prepared, write
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import limits
 from scoreaudit.settings import load_settings
+from scoreaudit.spark.properties import with_properties
 
 ROW = "2024,3,math,1,1,S1234567,,500"
 
@@ -34,7 +35,7 @@ ROW = "2024,3,math,1,1,S1234567,,500"
             r"1 of 2 rows \(50.0%\).*unknown grade.*line 3: 'UG'",
         ),
         ("a.csv", f"{HEADER}\n{ROW}\n{ROW.replace('math', 'Math.')}\n", "differ only in how they are typed"),
-        ("a.csv.gz", gzip.compress(f"{HEADER}\n{ROW}\n".encode())[:-12], "cannot be read"),
+        ("a.csv.gz", gzip.compress(f"{HEADER}\n{ROW}\n".encode())[:-12], "cut short"),
         ("a.parquet", f"{HEADER}\n{ROW}\n", "damaged"),
         ("a.xlsx", f"{HEADER}\n{ROW}\n", "cannot be read as xlsx"),
         ("a.sas7bdat", f"{HEADER}\n{ROW}\n", "cannot be read as sas"),
@@ -59,6 +60,15 @@ def test_a_column_renamed_in_next_years_file(spark, tmp_path, old, new):
     write(tmp_path / "2025.csv", HEADER.replace(old, new), ROW.replace("2024", "2025"))
     with pytest.raises(InputError, match=f"2025.csv: header: there is no column '{old}'.*'{new}'"):
         prepared(spark, tmp_path)
+
+
+def test_a_file_that_is_cut_short_is_refused_in_a_session_that_ignores_damage(spark, tmp_path):
+    lines = (ROW.replace("2024", f"2024{' ' * (number % 7)}") + f"{number * 7919 % 1009}" for number in range(50_000))
+    content = gzip.compress("\n".join([HEADER, *lines]).encode())
+    (tmp_path / "a.csv.gz").write_bytes(content[: len(content) * 4 // 5])
+    careless = with_properties(spark, {"spark.sql.files.ignoreCorruptFiles": "true"})
+    with careless, pytest.raises(InputError, match="cut short"):
+        load(spark, tmp_path / "a.csv.gz")
 
 
 def test_a_layout_for_the_renamed_column(spark, tmp_path):

@@ -1,5 +1,4 @@
-from scoreaudit.stages.finding_changes import KEY, compare
-
+from scoreaudit.detectors.pooled.finding_changes import KEY, compare
 from scoreaudit.pipeline import fingerprints
 from scoreaudit.pipeline.fingerprints import Backlog, by_test, wanted_rows
 from scoreaudit.settings import Settings, load_settings

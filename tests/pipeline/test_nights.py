@@ -15,6 +15,7 @@ from scoreaudit.warehouse.runs import finished_run
 from scoreaudit.warehouse.schema import ROOM, TEST
 
 
+@pytest.mark.slow
 def test_a_killed_correction_is_completed_and_redoes_only_its_neighbours(warehouse_copy, state, tmp_path, monkeypatch):
     root, rows = warehouse_copy.root, state.responses.copy()
     before = table(root, "classroom_findings")

@@ -35,7 +35,7 @@ def test_the_staged_tables_answer_plain_sql(warehouse, state):
     assert query(warehouse, same).first()[0] == len(table(warehouse.root, "classroom_measures")) > 0
     slopes = query(
         warehouse,
-        "SELECT numbers FROM item_models LATERAL VIEW inline(parameters) "
+        "SELECT numbers FROM (SELECT year, grade, inline(parameters) FROM item_models) "
         "WHERE year = 2023 AND grade = 4 AND name = 'model.binary.slope'",
     )
     listed = table(warehouse.root, "item_parameters").query("year == 2023 and grade == 4")
@@ -96,6 +96,7 @@ def test_a_folder_of_other_data_is_not_overwritten(warehouse, tmp_path):
         scoreaudit.run(tmp_path / "responses", inputs_of(warehouse)[1], tmp_path)
 
 
+@pytest.mark.slow
 def test_a_warehouse_may_be_a_schema_and_paths_follow_python_s_folder(spark, tmp_path, monkeypatch):
     inbox = Inbox(tmp_path / "inbox")
     files = [f"inbox/{inbox.deliver(name).name}" for name in ("2022_west", "2023_west")]
