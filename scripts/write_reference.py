@@ -22,7 +22,8 @@ MOST_CHOICES = 12
 TABLES_OPENING = """# Tables
 
 Each table is a plain Delta table at `WAREHOUSE/<name>`, or in the warehouse's schema. It holds the current results, so
-`SELECT *` needs no filter on runs. A *test* is a `year`, `grade` and `subject`; a *room* is a `school_id` and `classroom_id`. Every table also has
+`SELECT *` needs no filter on runs.
+A *test* is a `year`, `grade` and `subject`; a *room* is a `school_id` and `classroom_id`. Every table also has
 `run_id`: {run_id} [sql.md](sql.md) has example queries. `make docs` writes this page from the table definitions.
 """
 

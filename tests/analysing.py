@@ -6,7 +6,7 @@ from scoreaudit.detectors.pooled.registry import POOLED_TABLES
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
 from scoreaudit.pipeline.steps import Steps
 from scoreaudit.settings import Settings
-from scoreaudit.spark.frames import spark_schema
+from scoreaudit.spark.frames import sql_columns
 from scoreaudit.spark.session import get_spark
 from scoreaudit.stages.cells import Group
 from scoreaudit.stages.scope import Scope
@@ -40,7 +40,7 @@ def steps_on(responses, keys, settings=None, tests=None):
     for table, rows in ((RESPONSES, responses), (ITEMS, None if keys is None else standard_items(keys))):
         if rows is not None:
             conformed = table.conform(rows.filter(table.names))
-            unsaved.replace(table, spark.createDataFrame(conformed, spark_schema(table.arrow_schema)).coalesce(2))
+            unsaved.replace(table, spark.createDataFrame(conformed, sql_columns(table.arrow_schema)).coalesce(2))
     sizes = {
         TestId(int(year), int(grade), name): n for (year, grade, name), n in responses.groupby(TEST).size().items()
     }

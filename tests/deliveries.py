@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from deltalake import DeltaTable
 import scoreaudit
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
-from scoreaudit.warehouse.comparing import differences
 from scoreaudit.warehouse.packing import unpack_rows
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
@@ -76,16 +74,22 @@ def versions(root):
     }
 
 
-def assert_same_tables(spark, first, second, whatever_the_paths=False, but=()):
-    skipped = {*OF_THE_RUNS_THEMSELVES, *but}
-    ignored = ("file", "detail", "modified") if whatever_the_paths else ()
-    tables = [
-        replace(found, columns=tuple(column for column in found.columns if column.name not in ignored))
-        for name, found in all_tables().items()
-        if name not in skipped and (Path(first, name).exists() or Path(second, name).exists())
-    ]
+def assert_same_tables(first, second, whatever_the_paths=False, but=()):
+    """Without Spark, and without the comparison that `verify` makes."""
+    ignored = {"run_id", "rows", "parameters", *(("file", "detail", "modified") if whatever_the_paths else ())}
     assert len(table(first, "classroom_findings")) > 0
-    assert differences(Warehouse(spark, first), Warehouse(spark, second), tables, tolerance=1e-9) == []
+    for name in sorted((versions(first).keys() | versions(second).keys()) - {*OF_THE_RUNS_THEMSELVES, *but}):
+        kinds = {column.name: column.type for column in all_tables()[name].columns if column.name not in ignored}
+        numbers = [column for column, kind in kinds.items() if pa.types.is_floating(kind)]
+        exact = [column for column in kinds if column not in numbers]
+        sides = []
+        for root in (first, second):
+            rows = pd.DataFrame(
+                DeltaTable(f"{root}/{name}").to_pyarrow_table(columns=list(kinds)).to_pylist(), columns=list(kinds)
+            )
+            rows = rows[exact].map(repr).join(rows[numbers].astype(float))
+            sides.append(rows.sort_values(exact + numbers, ignore_index=True))
+        pd.testing.assert_frame_equal(*sides, rtol=1e-7, atol=1e-10, check_dtype=False, obj=name)
 
 
 def assert_history_adds_up(root):

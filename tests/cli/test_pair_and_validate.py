@@ -3,7 +3,7 @@ import pytest
 
 from scoreaudit.cli import main
 from scoreaudit.cli.pair import explained
-from scoreaudit.cli.scopes import steps_of
+from scoreaudit.pipeline.steps import finished_steps
 from scoreaudit.studies.named_pair import examine_pair
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
@@ -30,7 +30,7 @@ def flagged(warehouse):
 
 
 def test_a_named_pair_gets_the_stored_values(warehouse, flagged):
-    steps = steps_of(warehouse, flagged.year, flagged.grade, flagged.subject)
+    steps = finished_steps(warehouse, lambda test: test.matches(flagged.year, flagged.grade, flagged.subject))
     named = examine_pair(steps, (flagged.copier_id, flagged.source_id)).iloc[0]
     columns = [name for name in COPYING_PAIRS.names if name.endswith(("_p", "_score", "_value", "matches"))]
     pd.testing.assert_series_equal(

@@ -82,7 +82,7 @@ def test_both_executors_work_and_give_the_local_results(spark, cluster, local):
         task for task in tasks if any("Python workers" in str(part.get("Name")) for part in task["Accumulables"])
     ]
     assert len({task["Executor ID"] for task in in_python}) == 2
-    assert_same_tables(spark, local.first, cluster.folder / "whole")
+    assert_same_tables(local.first, cluster.folder / "whole")
 
 
 def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, local):
@@ -94,4 +94,4 @@ def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, loc
     executor.kill()
     assert job.wait(1200) == 0, log.read_text()
     assert events_of(cluster, "hurt", "SparkListenerExecutorRemoved")
-    assert_same_tables(spark, local.first, cluster.folder / "hurt")
+    assert_same_tables(local.first, cluster.folder / "hurt")

@@ -39,9 +39,9 @@ def client(tmp_path_factory):
 
 def test_run_gives_the_local_results(spark, client, local):
     client.scoreaudit("run", "--responses", *local.files, "--keys", local.keys, "--warehouse", "warehouse")
-    assert_same_tables(spark, local.first, client.folder / "warehouse")
+    assert_same_tables(local.first, client.folder / "warehouse")
     client.scoreaudit("run", "--responses", local.correction, "--warehouse", "warehouse")
-    assert_same_tables(spark, local.corrected, client.folder / "warehouse")
+    assert_same_tables(local.corrected, client.folder / "warehouse")
 
 
 def test_read_table_in_the_caller_s_session(client, local):

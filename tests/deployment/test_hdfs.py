@@ -48,4 +48,4 @@ def test_a_first_run_and_a_correction(spark, local, tmp_path):
         assert f"1 kept, 1 new, {len(local.files)} unchanged" in said
         shell("-get", "/warehouse", tmp_path / "corrected")
     for name in ("first", "corrected"):
-        assert_same_tables(spark, getattr(local, name), tmp_path / name, whatever_the_paths=True)
+        assert_same_tables(getattr(local, name), tmp_path / name, whatever_the_paths=True)

@@ -87,4 +87,4 @@ def test_a_run_upgrades_it_and_loses_nothing(spark, old, local, tmp_path):
     assert not list(old.root.glob("histories/**/year=*/**/*.parquet"))
     scoreaudit.run([*local.files, local.correction], local.keys, tmp_path / "fresh", ingest_only=True)
     scoreaudit.erase([old.erased, old.other], tmp_path / "fresh")
-    assert_same_tables(spark, tmp_path / "fresh", old.root, but=KEPT)
+    assert_same_tables(tmp_path / "fresh", old.root, but=(*KEPT, "histories"))

@@ -83,7 +83,7 @@ def test_a_first_run(spark, bucket, local):
     files = ("--responses", "s3a://audit/inbox", "--keys", "s3a://audit/keys/keys.csv")
     bucket.scoreaudit("run", *files, *WAREHOUSE, "--json", "s3a://audit/last/summary.json")
     assert json.loads((bucket.fetch("last") / "summary.json").read_text())["status"] == "finished"
-    assert_same_tables(spark, local.first, bucket.fetch(), whatever_the_paths=True)
+    assert_same_tables(local.first, bucket.fetch(), whatever_the_paths=True)
 
 
 def test_a_killed_correction_is_completed_by_one_of_two_runs_at_once(spark, bucket, local):
@@ -98,7 +98,7 @@ def test_a_killed_correction_is_completed_by_one_of_two_runs_at_once(spark, buck
     assert "is writing to" in bucket.log(loser)
     copy = bucket.fetch()
     assert list(table(copy, "runs").sort_values("number").status) == ["finished", "interrupted", "finished"]
-    assert_same_tables(spark, local.corrected, copy, whatever_the_paths=True)
+    assert_same_tables(local.corrected, copy, whatever_the_paths=True)
     assert_history_adds_up(copy)
 
 
@@ -110,7 +110,7 @@ def test_erase_and_maintain(spark, bucket, local, tmp_path):
     assert places_that_hold(student, bucket.fetch()) == set()
     bucket.scoreaudit("maintain", *WAREHOUSE)
     scoreaudit.erase(student, shutil.copytree(local.corrected, tmp_path / "erased"))
-    assert_same_tables(spark, tmp_path / "erased", bucket.fetch(), whatever_the_paths=True)
+    assert_same_tables(tmp_path / "erased", bucket.fetch(), whatever_the_paths=True)
 
 
 def test_seal_verify_and_report(bucket, tmp_path):

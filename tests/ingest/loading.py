@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scoreaudit.ingest.delivery import IngestSummary, prepare_after
+from scoreaudit.ingest.delivery import IngestSummary, prepare
 from scoreaudit.ingest.keys import item_rows
 from scoreaudit.settings import Settings, load_settings
 from scoreaudit.warehouse.store import Warehouse
@@ -38,7 +38,7 @@ def layout(name, *overrides):
 def prepared(spark, responses, keys=None, settings=None, **inputs):
     responses = responses if isinstance(responses, list) else [responses]
     settings = settings or Settings.model_validate({"input": inputs})
-    return prepare_after(None, Warehouse(spark, ""), [str(path) for path in responses], keys and str(keys), settings)
+    return prepare(Warehouse(spark, ""), [str(path) for path in responses], keys and str(keys), settings)
 
 
 def load(spark, responses, keys=None, settings=None, **inputs):

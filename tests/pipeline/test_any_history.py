@@ -55,7 +55,7 @@ def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp
         scoreaudit.run(named, inbox.keys, root)
         assert_history_adds_up(root)
     scoreaudit.run(list(held.values()), inbox.keys, tmp_path / "fresh")
-    assert_same_tables(spark, root, tmp_path / "fresh")
+    assert_same_tables(root, tmp_path / "fresh")
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,8 @@ def night(spark, tmp_path_factory):
     return folder, files, inbox.keys
 
 
-def assert_same_as_unbroken(spark, folder, root):
-    assert_same_tables(spark, root, folder / "unbroken")
+def assert_same_as_unbroken(folder, root):
+    assert_same_tables(root, folder / "unbroken")
     changes = (
         table(place, "finding_changes").drop(columns=["run_id", "run_number"]) for place in (root, folder / "unbroken")
     )
@@ -114,7 +114,7 @@ def test_a_run_killed_during_a_stage_is_completed_by_the_next(spark, night, tmp_
         table(root, name)
     assert list(table(root, "runs").sort_values("number").status) == ["finished", "running"]
     scoreaudit.run(files, keys, root)
-    assert_same_as_unbroken(spark, folder, root)
+    assert_same_as_unbroken(folder, root)
 
 
 def test_the_jobs_of_the_stages_add_up_to_a_run(spark, night, tmp_path):
@@ -125,7 +125,7 @@ def test_the_jobs_of_the_stages_add_up_to_a_run(spark, night, tmp_path):
         run_stage("findings", root)
     assert [run_stage(stage, root).status for stage in STAGES[1:]] == ["waiting"] * 5 + ["finished"]
     assert list(table(root, "runs").status) == ["finished", "finished"]
-    assert_same_as_unbroken(spark, folder, root)
+    assert_same_as_unbroken(folder, root)
 
 
 def test_withdrawing_everything_empties_every_table(spark, night, tmp_path):

@@ -67,4 +67,4 @@ def test_maintenance_changes_no_row_and_leaves_only_current_files(warehouse, war
     scoreaudit.maintain(root, keep_old_versions=False)
     assert len(list(root.glob("runs/*.parquet"))) == len(list(root.glob("classroom_findings/*.parquet"))) == 1
     assert len(table(root, "runs")) == 1
-    assert_same_tables(warehouse.spark, warehouse.root, root)
+    assert_same_tables(warehouse.root, root)

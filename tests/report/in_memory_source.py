@@ -1,4 +1,4 @@
-"""The report's `Source` on frames that a test can change."""
+"""A stand-in for `WarehouseSource`, on frames that a test can change."""
 
 import copy
 

@@ -79,7 +79,7 @@ def test_rows_under_a_deletion_vector_are_not_read_and_erasure_takes_them_out_of
     assert {subject for path in files for subject in pq.read_table(path)["subject"].to_pylist()} == {"007"}
 
 
-def test_a_flipped_bit_is_an_error_even_in_a_session_that_ignores_damage(spark, tmp_path):
+def test_a_flipped_bit_stops_a_command_even_in_a_session_that_ignores_damage(spark, tmp_path):
     store = Warehouse(spark, str(tmp_path))
     store.store(STUDENT_SCORES, [TESTS[0]._asdict() | {"score": 0.48}], "first")
     [path] = tmp_path.rglob("*.parquet")
@@ -90,8 +90,10 @@ def test_a_flipped_bit_is_an_error_even_in_a_session_that_ignores_damage(spark, 
     path.write_bytes(content)
     path.with_name(f".{path.name}.crc").unlink(missing_ok=True)  # only a local disk has these
     careless = {"spark.sql.files.ignoreCorruptFiles": "true", "parquet.page.verify-checksum.enabled": "false"}
-    with with_properties(spark, careless), pytest.raises(Exception, match="CRC checksum verification failed"):
-        store.read(STUDENT_SCORES).collect()
+    with with_properties(spark, careless):
+        assert store.read(STUDENT_SCORES).first().score != 0.48
+        with with_properties(spark), pytest.raises(Exception, match="CRC checksum verification failed"):
+            store.read(STUDENT_SCORES).collect()
 
 
 def test_clearing_nothing_writes_nothing_and_pinned_rows_stay(spark, tmp_path):

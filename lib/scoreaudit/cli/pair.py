@@ -9,7 +9,6 @@ import typer
 
 from scoreaudit.cli import app
 from scoreaudit.cli.options import WarehousePath
-from scoreaudit.cli.scopes import steps_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,10 +38,11 @@ def pair(
     source: Annotated[str, typer.Option(help="The id of the student said to have been copied from.")],
 ) -> None:
     """Every copying index, explained, for one named pair."""
+    from scoreaudit.pipeline.steps import finished_steps
     from scoreaudit.studies.named_pair import examine_pair
     from scoreaudit.warehouse.opening import open_warehouse
 
-    steps = steps_of(open_warehouse(warehouse), year, grade, subject)
+    steps = finished_steps(open_warehouse(warehouse), lambda test: test.matches(year, grade, subject))
     print("\n".join(explained(examine_pair(steps, (copier.strip(), source.strip())))))
 
 

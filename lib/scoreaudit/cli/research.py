@@ -26,12 +26,13 @@ class Flags(StrEnum):
 @contextmanager
 def finished_warehouse(root: str) -> Iterator[tuple["Warehouse", str]]:
     """The warehouse, locked, and the id of its last run, which the tables worked out from it then carry."""
+    from scoreaudit.spark.properties import with_properties
     from scoreaudit.warehouse.lock import Lock
     from scoreaudit.warehouse.opening import open_warehouse
     from scoreaudit.warehouse.runs import finished_run
 
     store = open_warehouse(root)
-    with Lock(store) as lock:
+    with with_properties(store.spark), Lock(store) as lock:
         yield lock.warehouse, finished_run(store)["run_id"]
 
 

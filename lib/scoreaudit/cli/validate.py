@@ -6,7 +6,7 @@ import typer
 
 from scoreaudit.cli import app
 from scoreaudit.cli.options import WarehousePath
-from scoreaudit.cli.scopes import steps_of
+from scoreaudit.cli.research import finished_warehouse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,17 +21,14 @@ def validate(
     subject: Annotated[str | None, typer.Option(help="Only this subject's tests.")] = None,
 ) -> None:
     """Measure each detector's catch and false-alarm rates on your own data. The findings are not touched."""
+    from scoreaudit.pipeline.steps import finished_steps
     from scoreaudit.studies.validation.rates import alarm_rates
-    from scoreaudit.warehouse.lock import Lock
-    from scoreaudit.warehouse.opening import open_warehouse
     from scoreaudit.warehouse.tables.analysis import SHEETS
     from scoreaudit.warehouse.tables.validation import VALIDATION
 
-    store = open_warehouse(warehouse)
-    with Lock(store) as lock:
-        steps = steps_of(store, year, grade, subject)
-        rates = alarm_rates(steps.read(SHEETS), steps.scope, rooms)
-        lock.warehouse.store(VALIDATION, rates, steps.run_id)
+    with finished_warehouse(warehouse) as (store, run_id):
+        steps = finished_steps(store, lambda test: test.matches(year, grade, subject))
+        store.store(VALIDATION, rates := alarm_rates(steps.read(SHEETS), steps.scope, rooms), run_id)
     print(side_by_side(rates))
     print(f"\nWrote validation in {store.root}, with intervals and the rates by size, achievement and covariate.")
 

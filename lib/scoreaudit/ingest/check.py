@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import judging, ledger
-from scoreaudit.ingest.delivery import IngestSummary, prepare_after
+from scoreaudit.ingest.delivery import IngestSummary, prepare
 from scoreaudit.ingest.keys import Keys, describe, item_rows
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.forms import Forms
@@ -36,7 +36,7 @@ class Check:
 
 def check(spark: SparkSession, responses: list[str], keys: str | None, settings: Settings) -> Check:
     lenient = settings.model_copy(update={"input": settings.input.model_copy(update={"max_unusable": 1})})
-    delivery = prepare_after(None, Warehouse(spark, ""), responses, keys, lenient)
+    delivery = prepare(Warehouse(spark, ""), responses, keys, lenient)
     rows, after = delivery.plan.rows, delivery.plan.after
     assert rows is not None  # with no ledger, every file is read
     try:

@@ -54,14 +54,8 @@ class Delivery:
 
 
 def prepare(warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings) -> Delivery:
-    """Read and check what is new or changed. Raises InputError, and writes nothing."""
-    return prepare_after(read_ledger(warehouse), warehouse, responses, keys, settings)
-
-
-def prepare_after(
-    before: Ledger | None, warehouse: Warehouse, responses: Sequence[str], keys: str | None, settings: Settings
-) -> Delivery:
-    """With no ledger, the warehouse is not looked at."""
+    """Read and check what is new or changed. Raises InputError, and writes nothing. `check` gives a root of ""."""
+    before = read_ledger(warehouse) if warehouse.root else None
     reader = Reader(Files(warehouse.spark), settings, before or Ledger())
     reading = reader.read(responses, keys, warehouse.root)
     plan = Plan(before, reading.ledger, reading.fresh)
@@ -90,9 +84,7 @@ def commit(warehouse: Warehouse, delivery: Delivery, run_id: str) -> IngestSumma
 
 def withdraw(warehouse: Warehouse, files: Sequence[str], run_id: str) -> IngestSummary:
     """Take out these files, or those under these folders, of responses or keys. Rows that they superseded come back."""
-    before = read_ledger(warehouse)
-    if before is None:
-        raise InputError(f"{warehouse.root}: nothing has been loaded here. Check --warehouse.")
+    before = _loaded(warehouse)
     kept, paths = dict(before.files), Files(warehouse.spark)
     for name in map(paths.name, files):
         leaving = [path for path in before.files if path == name or path.startswith(f"{name}/")]
@@ -104,9 +96,7 @@ def withdraw(warehouse: Warehouse, files: Sequence[str], run_id: str) -> IngestS
 
 def erase(warehouse: Warehouse, student_ids: Sequence[str], run_id: str) -> IngestSummary:
     """Take out these students' rows, and keep them out. Delta's older versions hold them until they are vacuumed."""
-    before = read_ledger(warehouse)
-    if before is None:
-        raise InputError(f"{warehouse.root}: nothing has been loaded here. Check --warehouse.")
+    before = _loaded(warehouse)
     erased = read_erased(warehouse).with_students(student_ids)
     stored = (
         warehouse.read(RESPONSES)
@@ -116,6 +106,12 @@ def erase(warehouse: Warehouse, student_ids: Sequence[str], run_id: str) -> Inge
     found = stored.where(erased.condition()).groupBy(*TEST).count().collect()
     plan = Plan(before, Ledger(before.files), (), erased=erased)
     return _amend(warehouse, plan, run_id, [place_of(row) for row in found], sum(row["count"] for row in found))
+
+
+def _loaded(warehouse: Warehouse) -> Ledger:
+    if (before := read_ledger(warehouse)) is None:
+        raise InputError(f"{warehouse.root}: nothing has been loaded here. Check --warehouse.")
+    return before
 
 
 def _amend(

@@ -1,7 +1,7 @@
 """The stages after ingest, over the tests whose results are out of date."""
 
-import json
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from scoreaudit.ingest.ledger import RESPONSES
@@ -28,14 +28,9 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
     wanted = wanted_rows(by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded, run.settings)
     held = [file for file in run.row["inputs"] if file["role"] == RESPONSES and file["state"] != "withdrawn"]
     run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings, held)
-    was_finished = previous is not None and previous["status"] == "finished"
-    if (
-        previous
-        and was_finished
-        and previous["fingerprint"] == run.row["fingerprint"]
-        and not run.row["erasure_pending"]
-    ):
-        return _finish_unchanged(run, Summary.from_dict(json.loads(previous["summary"])))
+    is_current = previous and previous["status"] == "finished" and previous["fingerprint"] == run.row["fingerprint"]
+    if previous and is_current and not run.row["erasure_pending"]:
+        return _finish_unchanged(run, Summary.of(previous))
 
     from scoreaudit.pipeline.steps import Steps  # slow to import, and an idle night does not need the detectors
     from scoreaudit.stages.scope import Scope
@@ -82,14 +77,10 @@ def _summarise(run: Run, steps: "Steps", backlog: Backlog) -> None:
         if run.summary.changes or not warehouse.exists(FINDING_HISTORY):
             warehouse.append(FINDING_HISTORY, warehouse.read(FINDING_CHANGES))
 
-    def describe() -> None:
-        run.summary.findings = describe_tests(warehouse, tests, run.settings.detectors)
-
-    def count() -> None:
-        run.summary.findings = with_counts(warehouse, run.summary.findings)
-
-    side_by_side([lambda: steps.summaries(run.row["number"]), describe])
-    side_by_side([list_changes, count, lambda: warehouse.store(ANALYSED_TESTS, list(tests.values()), run.id)])
+    describe = partial(describe_tests, warehouse, tests, run.settings.detectors)
+    _, found = side_by_side([partial(steps.summaries, run.row["number"]), describe])
+    record = partial(warehouse.store, ANALYSED_TESTS, list(tests.values()), run.id)
+    run.summary.findings, *_ = side_by_side([partial(with_counts, warehouse, found), list_changes, record])
     if run.row["erasure_pending"]:
         vacuum(warehouse, stored_tables(warehouse), keep_old_versions=False)
         run.row["erasure_pending"] = False

@@ -19,7 +19,7 @@ Rows = Mapping[TestId, dict[str, Any]]  # of `analysed_tests`
 PROVISIONAL_BELOW = 0.7  # of the usual number of students
 USUAL_OVER_YEARS = 3
 _OF_SUMMARIES = {"research", "groups"}  # settings on which no test's own results depend
-_DECIDE_RESULTS = ("detectors", "sheets", "stages", "stats", "warehouse")
+_DECIDE_RESULTS = ("detectors", "pipeline/steps", "sheets", "stages", "stats", "warehouse")
 
 
 def source_files(folder: Traversable | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:

@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 
 from scoreaudit import __version__
 from scoreaudit.ingest.delivery import IngestSummary
+from scoreaudit.ingest.formats.lines import FEWEST_TASKS
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
 from scoreaudit.settings import Settings
@@ -58,16 +59,14 @@ class Run:
 
     def resume_previous(self) -> None:
         assert self.previous
-        self.row, self.summary = (
-            self.previous | {"error": None},
-            Summary.from_dict(json.loads(self.previous["summary"])),
-        )
+        self.row, self.summary = self.previous | {"error": None}, Summary.of(self.previous)
 
     @contextmanager
     def stage(self, name: str, detail: str = "") -> Iterator[None]:
         started = time.monotonic()
         log.info("%s: started%s", name, detail and f", {detail}", extra={"under_way": f"{name} {detail}"})
-        yield
+        with with_properties(self.warehouse.spark, {FEWEST_TASKS: "2"} if name == "ingest" else {}):  # it sets its own
+            yield
         self.summary.seconds[name] = round(time.monotonic() - started, 1)
         self.row["last_stage"] = name
         log.info("%s: done in %.1f s", name, self.summary.seconds[name])

@@ -1,6 +1,6 @@
 """What each stage of the analysis reads and writes."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES
 from scoreaudit.detectors.steps import RESULT_TABLES
+from scoreaudit.errors import InputError
 from scoreaudit.ingest import reasons
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.stages.cells import unpacked
@@ -118,10 +119,12 @@ def sizes_on_file(warehouse: Warehouse) -> dict[TestId, int]:
     return {TestId(*(row[name] for name in TEST)): row["n_students"] for row in warehouse.records(LOADED_TESTS)}
 
 
-def finished_steps(warehouse: Warehouse, tests: Sequence[TestId] | None = None) -> Steps:
+def finished_steps(warehouse: Warehouse, is_wanted: Callable[[TestId], bool]) -> Steps:
     """For reading what the last run left. A seal has no caches, and an older format has others: they are redone."""
-    run = finished_run(warehouse)
-    scope = Scope(settings_of(run), sizes_on_file(warehouse), tests)
+    run, sizes = finished_run(warehouse), sizes_on_file(warehouse)
+    if not (tests := list(filter(is_wanted, sizes))):
+        raise InputError(f"{warehouse.root}: no test has that year, grade and subject. See the table loaded_tests.")
+    scope = Scope(settings_of(run), sizes, tests)
     if warehouse.exists(SHEETS) and not is_outdated(run):
         return Steps(warehouse, scope, run["run_id"])
     redone = {SHEETS, BUNDLE_SCORES, *([ITEM_MODELS] if is_outdated(run) else [])}

@@ -1,9 +1,9 @@
 """What a run did and found, for people and for schedulers. It names no student."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from scoreaudit.pipeline.fingerprints import Rows
 from scoreaudit.warehouse.schema import TEST, TestId
@@ -45,7 +45,8 @@ class Summary:
     findings: Findings = field(default_factory=Findings)
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Summary":
+    def of(cls, run: Record) -> "Summary":
+        values = json.loads(run["summary"])
         return replace(cls(**values), findings=Findings(**values["findings"]))
 
 

@@ -1,1 +1,1 @@
-"""From the warehouse's tables to pages and spreadsheets. Nothing here uses Spark: a `Source` brings the rows."""
+"""From the warehouse's tables to pages and spreadsheets. Only gathering.py uses Spark."""

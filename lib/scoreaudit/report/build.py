@@ -7,6 +7,7 @@ from pathlib import Path
 from scoreaudit.report.contents import gather_contents
 from scoreaudit.report.exports import write_exports
 from scoreaudit.report.folder import rewriting
+from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.names import room_path, school_path
 from scoreaudit.report.pages.cluster import cluster_page
 from scoreaudit.report.pages.overview import overview_page
@@ -14,7 +15,6 @@ from scoreaudit.report.pages.room import room_page
 from scoreaudit.report.pages.school import school_ids, school_page, schools_page
 from scoreaudit.report.pseudonyms import PrivateFolder
 from scoreaudit.report.site import Site
-from scoreaudit.report.source import Source
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Written:
 
 
 def write_report(
-    source: Source,
+    source: WarehouseSource,
     out: Path,
     private: Path | None = None,
     district: str | None = None,

@@ -10,8 +10,9 @@ import pandas as pd
 from scoreaudit.errors import InputError
 from scoreaudit.report.district import district_rooms, only_district, only_own_students
 from scoreaudit.report.evidence import RoomEvidence
+from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.runs import Run, is_first, latest, read_runs
-from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Source, Tables, grouped
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables, grouped
 from scoreaudit.warehouse.schema import TEST, records
 
 WHOLE_TABLES = (
@@ -68,7 +69,7 @@ class Contents:
         return latest(self.runs)
 
 
-def gather_contents(source: Source, district: str | None = None, requested: Sequence[str] = ()) -> Contents:
+def gather_contents(source: WarehouseSource, district: str | None = None, requested: Sequence[str] = ()) -> Contents:
     """requested: rooms to give a page whether flagged or not, as `choose_rooms` reads them."""
     tables, runs = read_summary(source)
     rooms = tables["classroom_findings"]
@@ -80,7 +81,7 @@ def gather_contents(source: Source, district: str | None = None, requested: Sequ
     return _with_details(source, tables, runs, rooms, shown, district)
 
 
-def gather_room(source: Source, room: RoomId) -> Contents:
+def gather_room(source: WarehouseSource, room: RoomId) -> Contents:
     """One room and its flagged pairs, for a notebook."""
     tables, runs = read_summary(source)
     rooms, pairs = tables["classroom_findings"], tables["copying_pairs"]
@@ -91,7 +92,12 @@ def gather_room(source: Source, room: RoomId) -> Contents:
 
 
 def _with_details(
-    source: Source, tables: Tables, runs: dict[str, Run], rooms: pd.DataFrame, shown: list[RoomId], district: str | None
+    source: WarehouseSource,
+    tables: Tables,
+    runs: dict[str, Run],
+    rooms: pd.DataFrame,
+    shown: list[RoomId],
+    district: str | None,
 ) -> Contents:
     tables = tables | source.read(SHOWN_ROOM_TABLES, shown)
     if district is not None:
@@ -108,7 +114,7 @@ def _with_details(
     return Contents(tables, runs, district, shown, typical, evidence)
 
 
-def read_summary(source: Source) -> tuple[Tables, dict[str, Run]]:
+def read_summary(source: WarehouseSource) -> tuple[Tables, dict[str, Run]]:
     """All that the overview needs, in an order that does not depend on how the warehouse stores it."""
     tables = source.read(WHOLE_TABLES) | source.flagged(FLAGGED_ROW_TABLES) | {"rejected": source.rejected()}
     tables["paper_rule"] = tables.pop("classroom_measures")[[*ROOM_KEY, "mode"]]

@@ -9,7 +9,8 @@ import pandas as pd
 
 from scoreaudit.errors import InputError
 from scoreaudit.report.evidence import RoomEvidence
-from scoreaudit.report.source import ROOM_KEY, RoomId, Source, Tables
+from scoreaudit.report.gathering import WarehouseSource
+from scoreaudit.report.source import ROOM_KEY, RoomId, Tables
 from scoreaudit.warehouse.schema import TEST
 
 STUDENT_COLUMNS = ("student_id", "other_student_id", "copier_id", "source_id")
@@ -58,7 +59,7 @@ def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
 
 
 def only_own_students(
-    tables: Tables, evidence: Mapping[RoomId, RoomEvidence], source: Source, district: str
+    tables: Tables, evidence: Mapping[RoomId, RoomEvidence], source: WarehouseSource, district: str
 ) -> tuple[Tables, dict[RoomId, RoomEvidence]]:
     """Leave out another district's children who sat in these rooms, and scores that were earned elsewhere."""
     named = [rows[name] for rows in tables.values() for name in STUDENT_COLUMNS if name in rows]

@@ -1,4 +1,4 @@
-"""The warehouse as the report's `Source`. A student's row reaches the driver only if a page is to show it."""
+"""Bring the report its rows. A student's row reaches the driver only if a page is to show it."""
 
 import pickle
 from collections import defaultdict
@@ -33,13 +33,12 @@ class WarehouseSource:
         self.warehouse = warehouse
 
     def read(self, names: Sequence[str], rooms: Collection[RoomId] | None = None) -> Tables:
+        """Tables by name, whole or for some rooms. One that was never written is empty."""
         if rooms is None:
             return self._collect(names, lambda rows: rows)
         if not rooms:
             return self._collect(names, None)
-        keys = F.broadcast(
-            json_rows(self.warehouse.spark, [dict(zip(ROOM_KEY, room, strict=True)) for room in rooms], _ROOMS)
-        )
+        keys = F.broadcast(json_rows(self.warehouse.spark, [RoomId(*room)._asdict() for room in rooms], _ROOMS))
         return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
 
     def flagged(self, names: Sequence[str]) -> Tables:
@@ -57,12 +56,13 @@ class WarehouseSource:
                 found = gather_evidence(sheet_of(group), models_of(group), by_test[group.test])
                 yield Cell(None, None, "", pickle.dumps({RoomId(*group.test, *room): own for room, own in found}))
 
-        steps = finished_steps(self.warehouse, sorted(by_test))
+        steps = finished_steps(self.warehouse, by_test.__contains__)
         given = with_models(steps.read(SHEETS), steps.read(ITEM_MODELS).where(F.col("model") == ABILITY.name))
         bundles: pd.DataFrame = for_each(steps.scope.by_bundle(given), gather).toPandas()
         return {room: own for packed in bundles["rows"] for room, own in pickle.loads(packed).items()}
 
     def sittings(self, student_ids: Collection[str]) -> pd.DataFrame:
+        """Where these students sat each of their tests."""
         ids = self.warehouse.spark.createDataFrame([(student,) for student in student_ids], "student_id string")
         rows = self.warehouse.read(RESPONSES).join(F.broadcast(ids), "student_id", "left_semi")
         return rows.select("student_id", "year", "subject", "school_id", "district_id").toPandas()

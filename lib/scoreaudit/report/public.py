@@ -6,10 +6,11 @@ import pandas as pd
 
 from scoreaudit.report.contents import read_summary
 from scoreaudit.report.folder import rewriting
+from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.pages.overview import BREAKDOWNS, STATUSES, prevalence_lines
 from scoreaudit.report.runs import latest
 from scoreaudit.report.site import render
-from scoreaudit.report.source import ROOM_KEY, Source, Tables, grouped
+from scoreaudit.report.source import ROOM_KEY, Tables, grouped
 from scoreaudit.report.spreadsheets import write_csv, write_workbook
 from scoreaudit.report.suppression import FEWEST_STUDENTS, TOTAL, Cell, publishable
 from scoreaudit.warehouse.schema import records
@@ -19,7 +20,7 @@ FEWEST_ROOMS = 5  # with fewer, even a count of none says something about each t
 FEWEST_ROOMS_FOR_PREVALENCE = 100
 
 
-def write_public_report(source: Source, out: Path) -> Path:
+def write_public_report(source: WarehouseSource, out: Path) -> Path:
     tables, runs = read_summary(source)
     totals = public_totals(tables | source.read(["classrooms"]))
     source.require_unchanged(latest(runs).run_id)

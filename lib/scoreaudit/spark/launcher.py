@@ -24,8 +24,7 @@ OWN_JAVA = delta_jars.OWN_FOLDER / "java"
 JAVA_OPTIONS = (
     "-XX:InitialRAMPercentage=10",
     "-XX:MetaspaceSize=400m",
-    "-XX:ReservedCodeCacheSize=512m",
-    "-XX:SweeperThreshold=50",
+    "-XX:ReservedCodeCacheSize=256m",
     # Hadoop starts `chmod` for every local file.
     *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
 )
@@ -39,10 +38,7 @@ FOR_LARGE_WORK = (
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
     # Shallow inlining halves that compiler's time, and costs the rows little.
-    "-XX:MaxInlineLevel=8",
-    "-XX:FreqInlineSize=150",
-    "-XX:InlineSmallCode=1000",
-    "-XX:LoopOptsCount=5",
+    *("-XX:MaxInlineLevel=8", "-XX:FreqInlineSize=150", "-XX:InlineSmallCode=1000", "-XX:LoopOptsCount=5"),
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 

@@ -6,13 +6,11 @@ from contextlib import contextmanager, suppress
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-# Damage must stop a command, whatever its session would put up with. These are also options of every reader.
+# Damage must stop a command, whatever its session would put up with. These are also options of readers of input.
 STRICT_READING = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
-VERIFY_PAGES = {"parquet.page.verify-checksum.enabled": "true"}
-
 PREFERRED = {
     **{f"spark.sql.files.{name}": value for name, value in STRICT_READING.items()},
-    **VERIFY_PAGES,
+    "parquet.page.verify-checksum.enabled": "true",
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     # Below this, Spark 4 measures a batch again for every row, in time that grows with the square of its null lists.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, GroupedData
 from threadpoolctl import threadpool_limits
 
 from scoreaudit.privacy import TaskFailure, describe, is_debugging
-from scoreaudit.spark.frames import spark_schema, stacked
+from scoreaudit.spark.frames import sql_columns, stacked
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.tables.analysis import SHEETS
@@ -71,7 +71,7 @@ def packed(rows: DataFrame, frame: str, by: Sequence[str] = TEST) -> DataFrame:
                     part = pa.table(batch if len(own) == len(batch) else batch.take(own))
                     yield pa.RecordBatch.from_pylist([first | {"frame": frame, "rows": pack_rows(part)}], CELLS)
 
-    return rows.mapInArrow(pack, spark_schema(CELLS))
+    return rows.mapInArrow(pack, sql_columns(CELLS))
 
 
 def unpacked(cells: DataFrame, table: Table, shape: Callable[[TestId, pa.Table], pa.Table] | None = None) -> DataFrame:
@@ -89,7 +89,7 @@ def unpacked(cells: DataFrame, table: Table, shape: Callable[[TestId, pa.Table],
                         rows = pa.table([*test, *own.columns], schema.names).cast(schema)
                     yield from rows.to_batches(50_000)
 
-    return (cells if shape else cells.where(cells.frame == table.name)).mapInArrow(unpack, spark_schema(schema))
+    return (cells if shape else cells.where(cells.frame == table.name)).mapInArrow(unpack, sql_columns(schema))
 
 
 def table_cell(table: Table, rows: pd.DataFrame, test: TestId | None = None) -> Cell:
@@ -108,7 +108,7 @@ def for_each(groups: GroupedData, work: Callable[[Group], Iterable[Cell]]) -> Da
         with worker_task():
             return pd.DataFrame([cell.packed() for cell in work(Group(cells))], columns=CELLS.names, dtype=object)
 
-    return groups.applyInPandas(call, spark_schema(CELLS))
+    return groups.applyInPandas(call, sql_columns(CELLS))
 
 
 @contextmanager

@@ -7,14 +7,13 @@ from pyspark.sql import functions as F
 
 from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES, pooled_results
 from scoreaudit.detectors.steps import joined
-from scoreaudit.spark.frames import json_rows
-from scoreaudit.stages.cells import Cell, Group, for_each, packed, table_cell, together
+from scoreaudit.spark.frames import json_rows, sql_columns
+from scoreaudit.stages.cells import CELLS, Cell, Group, for_each, packed, table_cell, together
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.tables.inputs import ITEMS
 
 STUDENTS_PER_BUNDLE, FEWEST_BUNDLES = 1_000_000, 2
-_CELL_COLUMNS = "year int, grade int, subject string, bundle int, frame string, rows binary"
 
 
 def summaries(tables: Mapping[Table, DataFrame], scope: Scope) -> DataFrame:
@@ -41,7 +40,7 @@ def summaries(tables: Mapping[Table, DataFrame], scope: Scope) -> DataFrame:
         return packed(tables[table].select(*NEEDED_COLUMNS[table], bundle.alias("bundle")), table.name, ["bundle"])
 
     # One cell of nothing, so that an empty archive has its results too.
-    nothing = json_rows(tables[ITEMS].sparkSession, [{"bundle": 0, "frame": ""}], _CELL_COLUMNS)
+    nothing = json_rows(tables[ITEMS].sparkSession, [{"bundle": 0, "frame": ""}], sql_columns(CELLS))
     given = together(*map(in_bundles, NEEDED_COLUMNS), nothing)
     sums = for_each(given.repartition(2 * n_bundles, "bundle").groupBy("bundle"), sum_up)
     return for_each(sums.repartition(2 * n_bundles, "bundle", *TEST).groupBy("bundle", *TEST), combine)

@@ -1,13 +1,15 @@
 """Compare two warehouses, whatever the order of their rows and the runs that wrote them."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.spark.frames import stacked
+from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.schema import TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 
@@ -26,16 +28,24 @@ def differences(
 ) -> list[Difference]:
     """Numbers match within a relative tolerance, and all else exactly. Packed rows and models show in the results."""
 
-    def numbers_by_key(warehouse: Warehouse, name: str) -> DataFrame:
-        rows = stacked(_comparable(warehouse, table) for table in tables)
-        return rows.groupBy("name", "test", "key").agg(F.sort_array(F.collect_list("numbers")).alias(name))
+    def numbers_by_key(warehouse: Warehouse, table: Table, name: str) -> DataFrame:
+        return (
+            _comparable(warehouse, table)
+            .groupBy("test", "key")
+            .agg(F.sort_array(F.collect_list("numbers")).alias(name))
+        )
+
+    def compare(table: Table) -> list[Difference]:
+        both = numbers_by_key(first, table, "a").join(numbers_by_key(second, table, "b"), ["test", "key"], "full")
+        return [
+            Difference(table.name, *row) for row in both.groupBy("test").agg(*unmatched).where("a + b > 0").collect()
+        ]
 
     close = f"x <=> y OR abs(x - y) <= {float(tolerance)!r}D * greatest(abs(x), abs(y), 1E-3) AND abs(x - y) < 1E300"
     rows_match = f"zip_with(a, b, (xs, ys) -> forall(zip_with(xs, ys, (x, y) -> coalesce({close}, false)), m -> m))"
     matched = f"IF(a IS NULL OR b IS NULL, 0, size(filter({rows_match}, m -> m)))"
     unmatched = [F.expr(f"sum(IF({side} IS NULL, 0, size({side})) - {matched})").alias(side) for side in "ab"]
-    both = numbers_by_key(first, "a").join(numbers_by_key(second, "b"), ["name", "test", "key"], "full")
-    return sorted(Difference(*row) for row in both.groupBy("name", "test").agg(*unmatched).where("a + b > 0").collect())
+    return sorted(chain.from_iterable(side_by_side(partial(compare, table) for table in tables)))
 
 
 def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
@@ -49,7 +59,6 @@ def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
     ]
     test = "concat_ws(' ', year, 'grade', grade, subject)" if set(TEST) <= set(rows.columns) else "''"
     return rows.selectExpr(
-        f"'{table.name}' AS name",
         f"{test} AS test",
         f"to_json(struct({', '.join(exact)})) AS key",
         f"array({', '.join([*numbers, '0D'])}) AS numbers",

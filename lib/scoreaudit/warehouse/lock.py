@@ -57,7 +57,11 @@ class Lock:
         if self.row["held"]:
             self.ticket()
             tables = [table for table in all_tables().values() if table != WRITE_LOCK]
-            side_by_side(partial(self.warehouse.touch, table) for table in tables)
+            try:
+                side_by_side(partial(self.warehouse.touch, table) for table in tables)
+            except BaseException:
+                self._released.set()  # the lock lapses, and so the next writer does this again
+                raise
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:

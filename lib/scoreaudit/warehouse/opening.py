@@ -29,16 +29,14 @@ def refuse_occupied(warehouse: Warehouse) -> None:
     """A new warehouse must not overwrite anything, such as a folder of input called `responses`."""
     spark = warehouse.spark
     if warehouse.schema:
-        if not spark.catalog.databaseExists(warehouse.schema):
-            raise InputError(f"{warehouse.root}: the catalog has no such schema. Make it with CREATE SCHEMA.")
-        found = {
-            row.tableName for row in spark.sql(f"SHOW TABLES IN {warehouse.schema}").where("NOT isTemporary").collect()
-        }
+        if warehouse.schema == "`default`" or not spark.catalog.databaseExists(warehouse.schema):
+            raise InputError(f"{warehouse.root}: there is no such schema of its own. Make one with CREATE SCHEMA.")
+        found = {row.tableName for row in spark.sql(f"SHOW TABLES IN {warehouse.schema}").collect() if row.namespace}
     else:
         with usable(warehouse.root):
             files = files_under(spark, f"{without_globs(warehouse.folder)}/{{{','.join(all_tables())}}}")
         found = {path.removeprefix(spelling(spark, warehouse.folder)).split("/")[1] for path in files}
     if taken := sorted(found & all_tables().keys()):
         raise InputError(
-            f"{warehouse.root}: it is no warehouse, and a table would overwrite '{taken[0]}'. Give a new one."
+            f"{warehouse.root}: it is no warehouse, and a table would overwrite '{taken[0]}'. Use another."
         )

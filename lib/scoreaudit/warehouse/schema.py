@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -25,6 +24,11 @@ class TestId(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.year} grade {self.grade} {self.subject}"
+
+    def matches(self, year: int | None, grade: int | None, subject: str | None) -> bool:
+        """None matches anything."""
+        wanted = year, grade, subject and subject.strip().lower()
+        return all(want in (None, has) for want, has in zip(wanted, self, strict=True))
 
 
 TEST = ["year", "grade", "subject"]
@@ -57,12 +61,9 @@ class Table:
     def arrow_schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
 
-    @cached_property
+    @property
     def stored_schema(self) -> pa.Schema:
-        """With `run_id`, and a comment on every column."""
-        return pa.schema(
-            pa.field(name, kind, metadata={"comment": text}) for name, kind, text in (*self.columns, RUN_ID)
-        )
+        return self.arrow_schema.append(pa.field(RUN_ID.name, RUN_ID.type))
 
     def conform(self, rows: pd.DataFrame) -> pa.Table:
         """The rows in this table's columns and types. NaN, and a column that they lack, become null."""

@@ -8,12 +8,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import DataFrame, DataFrameWriter, Row, SparkSession
 
 from scoreaudit.errors import InputError, WarehouseBusy
-from scoreaudit.spark.frames import spark_schema
-from scoreaudit.spark.paths import anchored, split, strict_reader
-from scoreaudit.spark.properties import VERIFY_PAGES
+from scoreaudit.spark.frames import sql_columns, sql_type
+from scoreaudit.spark.paths import anchored, split
 from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, TIME, Table, TestId, among
 
 Record = dict[str, Any]
@@ -26,7 +25,7 @@ _NEW_TABLE = {
 }
 # Hadoop would add a checksum file to each, and start `chmod` for it. Parquet has its own checksums.
 _ON_DISK = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
-_ABSENT = re.compile(r"PATH_NOT_FOUND|DELTA_PATH_DOES_NOT_EXIST|_NOT_FOUND|DELTA_MISSING_DELTA_TABLE")
+_ABSENT = re.compile(r"(PATH|VIEW|SCHEMA|TABLE)_NOT_FOUND|DELTA_(PATH_DOES_NOT_EXIST|MISSING_DELTA_TABLE)")
 _LOST_A_RACE = re.compile(r"Concurrent[A-Za-z]+Exception|(Protocol|Metadata)ChangedException|DELTA_CONCURRENT")
 
 
@@ -82,7 +81,7 @@ class Warehouse:
             return _in_columns(table, self.spark.range(0))
         records = table.conform(rows).to_pylist() if isinstance(rows, pd.DataFrame) else list(rows)
         typed = pd.DataFrame(pa.Table.from_pylist(records, table.stored_schema).to_pylist(), dtype=object)
-        return self.spark.createDataFrame(typed, spark_schema(table.stored_schema)).coalesce(1)
+        return self.spark.createDataFrame(typed, sql_columns(table.stored_schema)).coalesce(1)
 
     def append(self, table: Table, rows: DataFrame, run_id: str = "") -> None:
         """run_id: for the rows that have none of their own."""
@@ -122,7 +121,7 @@ class Warehouse:
         cached.unpersist()
 
     def _load(self, table: Table, **options: Any) -> DataFrame | None:
-        reader = strict_reader(self.spark).format("delta").options(**VERIFY_PAGES, **self._storage, **options)
+        reader = self.spark.read.format("delta").options(**self._storage, **options)
         try:
             rows = reader.table(self.name(table)) if self.schema else reader.load(self.path(table))
             return rows if rows.columns else None
@@ -135,15 +134,10 @@ class Warehouse:
         fence = {"txnAppId": "scoreaudit", "txnVersion": str(self.ticket())} if self.ticket else {}
         if not self.exists(table):
             mode, options = "append", {"overwriteSchema": "false"}
-        if is_defined_here := "overwriteSchema" in options:
-            rows = rows.select(
-                [rows[name].alias(name, metadata={"comment": text}) for name, _, text in (*table.columns, RUN_ID)]
-            )
-        writer = rows.write.format("delta").mode(mode).options(**options, **fence, **self._storage)
+        writer = _defining(table, rows) if "overwriteSchema" in options else rows.write
+        writer = writer.format("delta").mode(mode).options(**options, **fence, **self._storage)
         if BYTES in table.arrow_schema.types:  # packed rows are compressed already
             writer = writer.option("compression", "none")
-        if is_defined_here:
-            writer = writer.options(**_NEW_TABLE).partitionBy(TEST if table.partitioned else [])
         try:
             writer.saveAsTable(self.name(table)) if self.schema else writer.save(self.path(table))
         except Exception as error:
@@ -158,11 +152,17 @@ def quoted(schema: str) -> str:
     return ".".join(f"`{part}`" for part in schema.split("."))
 
 
+def _defining(table: Table, rows: DataFrame) -> DataFrameWriter:
+    commented = [rows[name].alias(name, metadata={"comment": text}) for name, _, text in (*table.columns, RUN_ID)]
+    return rows.select(commented).write.options(**_NEW_TABLE).partitionBy(TEST if table.partitioned else [])
+
+
 def _in_columns(table: Table, rows: DataFrame, run_id: str = "") -> DataFrame:
-    present, values = set(rows.columns), {}
-    for field in spark_schema(table.stored_schema):
-        name, kind = f"`{field.name}`", field.dataType.simpleString()
-        values[name] = name if field.name in present else f"CAST(NULL AS {kind})"
+    present = set(rows.columns)
+    values = {
+        f"`{name}`": f"`{name}`" if name in present else f"CAST(NULL AS {sql_type(kind)})"
+        for name, kind, _ in (*table.columns, RUN_ID)
+    }
     if run_id:
         values["`run_id`"] = f"coalesce({values['`run_id`']}, '{run_id}')"
     return rows.selectExpr(*(f"{value} AS {name}" for name, value in values.items()))

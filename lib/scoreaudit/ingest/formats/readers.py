@@ -96,7 +96,7 @@ def _from_text(files: Files, alike: Sequence[InputFile], header: text.Header, la
     if layout.positions:
         return Batch(alike, header.names, bindings, text.read_fixed(files.spark, alike, layout, _places(bindings)))
     needed = 1 + max(bindings[0].columns.get(field, (0,))[0] for field in (*role.required, "answers"))
-    parts = text.read_delimited(files.spark, alike, layout, header, _places(bindings), needed)
+    parts = text.read_delimited(files.spark, alike, text.Delimited(layout, header, _places(bindings), needed))
     return Batch(alike, header.names, bindings, stacked(parts))
 
 

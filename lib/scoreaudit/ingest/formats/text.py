@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -33,6 +34,13 @@ class Header:
     text: str = ""  # the header's line, by which its repeats are known
     lines: int = 0  # up to and including the header
     records: int = 0  # the same, without the empty lines that Spark's CSV reader drops
+
+
+class Delimited(NamedTuple):
+    layout: Layout
+    header: Header
+    places: Collection[int]
+    needed: int  # cells that a row must have; it may leave out empty ones after those
 
 
 def best_row(rows: Iterable[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:
@@ -122,24 +130,17 @@ def read_fixed(spark: SparkSession, files: Sequence[InputFile], layout: Layout, 
     return records.selectExpr("file", "line", *cells, f"{NO_TEXT} AS cell_count")
 
 
-def read_delimited(
-    spark: SparkSession,
-    files: Sequence[InputFile],
-    layout: Layout,
-    header: Header,
-    places: Collection[int],
-    needed: int,
-) -> list[DataFrame]:
-    """needed: how many cells a row must have; it may leave out empty ones after those."""
+def read_delimited(spark: SparkSession, files: Sequence[InputFile], how: Delimited) -> list[DataFrame]:
+    layout, header, places, needed = how
     if layout.encoding == "utf-16":
-        return [_read_whole(spark, files, layout, header, places, needed)]
+        return [_read_whole(spark, files, how)]
     lines, pieces = _lines(spark, files, layout)
     # Only a reader that starts at the top of a file can tell a quoted line break from the end of a record.
     if whole := {piece.file for piece in pieces if piece.measures["open_quotes"]}:
         others = [file for file in files if file.path not in whole]
         return [
-            _read_whole(spark, [file for file in files if file.path in whole], layout, header, places, needed),
-            *(read_delimited(spark, others, layout, header, places, needed) if others else []),
+            _read_whole(spark, [file for file in files if file.path in whole], how),
+            *(read_delimited(spark, others, how) if others else []),
         ]
     width = len(header.names)
     cells = f"split(value, {literal(re.escape(header.delimiter) if header.delimiter != chr(9) else chr(9))})"
@@ -182,15 +183,9 @@ def _lines(
     return lines.selectExpr("piece", "ordinal", f"{text} AS value"), pieces
 
 
-def _read_whole(
-    spark: SparkSession,
-    files: Sequence[InputFile],
-    layout: Layout,
-    header: Header,
-    places: Collection[int],
-    needed: int,
-) -> DataFrame:
+def _read_whole(spark: SparkSession, files: Sequence[InputFile], how: Delimited) -> DataFrame:
     """One task per file. `line` then counts records, not lines."""
+    layout, header, places, needed = how
     width = len(header.names)
     reader = (
         strict_reader(spark)

@@ -16,18 +16,14 @@ from scoreaudit.ingest.rows.columns import Role, plain
 from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, number, read_fields
 from scoreaudit.ingest.sql import NO_TEXT, case, literal, with_columns
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
-from scoreaudit.spark.frames import json_rows, spark_schema
+from scoreaudit.spark.frames import json_rows, sql_type
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 STRINGS = ("answers", "first_answers")
 _OPTIONAL = ("classroom_id", "district_id", "teacher_id", "form", *STRINGS, "wrong_to_right", "seconds", "scale_score")
 # What a row has before the keys are applied.
-_TYPES = {
-    field.name: field.dataType.simpleString()
-    for field in spark_schema(RESPONSES.arrow_schema)
-    if field.name != "as_read"
-} | {
+_TYPES = {name: sql_type(kind) for name, kind, _ in RESPONSES.columns if name != "as_read"} | {
     **dict.fromkeys(["coding", "filler", "reason", "detail"], "string"),
     **dict.fromkeys(["was_used", "unmatched"], "boolean"),
     "gap": "array<int>",

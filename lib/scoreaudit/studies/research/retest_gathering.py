@@ -14,7 +14,7 @@ from scoreaudit.studies.research.files import read_retests
 from scoreaudit.studies.research.retest_scores import MATCH_ON, planned_students, with_retests
 from scoreaudit.studies.research.retests import KEYS, plan_retest, retest_groups, retest_rooms
 from scoreaudit.warehouse.packing import unpack_rows
-from scoreaudit.warehouse.schema import TEST, Table, TestId
+from scoreaudit.warehouse.schema import TEST, Table
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import SHEETS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES
@@ -48,8 +48,7 @@ def analyse_retest(
             f"{warehouse.root}: there is no plan{f' for {year}' if year else ''}. Use `scoreaudit retest plan`."
         )
     retests = read_retests(warehouse.spark, path)
-    tests = [TestId(*test) for test in plan[TEST].drop_duplicates().itertuples(index=False)]
-    steps = finished_steps(warehouse, tests)
+    steps = finished_steps(warehouse, set(plan[TEST].itertuples(index=False, name=None)).__contains__)
 
     def planned(group: Group) -> list[Cell]:
         return [Cell(group.test, None, "", planned_students(sheet_of(group), plan))]

@@ -14,7 +14,7 @@ from pyspark import StorageLevel
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
-from scoreaudit.spark.frames import spark_schema
+from scoreaudit.spark.frames import sql_columns
 from scoreaudit.spark.named_files import file_system, write_file
 from scoreaudit.spark.paths import anchored, usable
 from scoreaudit.studies.simulate.booklets import item_rows, key_strings
@@ -105,7 +105,7 @@ def write_state(
         if single_file:
             write_one_csv("responses")
         else:
-            schema = spark_schema(_as_arrow(sample["responses"], for_csv).schema)
+            schema = sql_columns(_as_arrow(sample["responses"], for_csv).schema)
             writer = packed.where("name = 'responses'").mapInArrow(_unpack, schema).write.format(file_format)
             writer.options(**({"header": "true"} if for_csv else {})).save(f"{out}/responses")
         for name in (name for name in SIDE_TABLES if name in sample):

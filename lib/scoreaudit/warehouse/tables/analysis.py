@@ -10,15 +10,8 @@ CELL_COLUMNS = (
     Column("frame", TEXT, "What the rows are."),
     Column("rows", BYTES, "The rows, as an Arrow stream."),
 )
-SHEETS = Table(
-    "sheets", "test, bundle and frame (a cache of `responses`, `items` and `student_scores`)", CELL_COLUMNS, True
-)
-BUNDLE_SCORES = Table(
-    "bundle_scores",
-    "test, bundle and frame (a cache of the detectors' statistics before calibration)",
-    CELL_COLUMNS,
-    True,
-)
+SHEETS = Table("sheets", "test, bundle and frame (a cache of the students and their scores)", CELL_COLUMNS, True)
+BUNDLE_SCORES = Table("bundle_scores", "test, bundle and frame (a cache of detectors' statistics)", CELL_COLUMNS, True)
 
 STUDENT_SCORES = Table(
     "student_scores",
@@ -27,14 +20,8 @@ STUDENT_SCORES = Table(
         *TEST_COLUMNS,
         *ROOM_COLUMNS,
         Column("student_id", TEXT, "Student."),
-        Column(
-            "score", DOUBLE, "The scale score or number right; a z-score within the test unless `scores` is `reported`."
-        ),
-        Column(
-            "prior_score",
-            DOUBLE,
-            "The score in this subject a year and a grade before; null if two children share the id.",
-        ),
+        Column("score", DOUBLE, "Scale score or number right; a z-score in the test unless `scores` is `reported`."),
+        Column("prior_score", DOUBLE, "The same in this subject a year and a grade before; null for a shared id."),
         Column("next_score", DOUBLE, "The same a year and a grade later."),
     ),
     partitioned=True,
