@@ -89,7 +89,7 @@ class Steps:
 
         def write(table: Table, rows: DataFrame | None) -> None:
             if rows is not None and table == FINDING_CHANGES:
-                rows = rows.withColumn("run_number", F.lit(run_number).cast("long"))
+                rows = rows.withColumn("run_number", F.lit(run_number))
             self.warehouse.clear(table) if rows is None else self.warehouse.replace(table, rows, self.run_id)
 
         with self._results(summaries(needed, self.scope), POOLED_TABLES.values()) as results:

@@ -34,10 +34,8 @@ class WarehouseSource:
 
     def read(self, names: Sequence[str], rooms: Collection[RoomId] | None = None) -> Tables:
         """Tables by name, whole or for some rooms. One that was never written is empty."""
-        if rooms is None:
-            return self._collect(names, lambda rows: rows)
         if not rooms:
-            return self._collect(names, None)
+            return self._collect(names, (lambda rows: rows) if rooms is None else None)
         keys = F.broadcast(json_rows(self.warehouse.spark, [RoomId(*room)._asdict() for room in rooms], _ROOMS))
         return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
 
@@ -83,7 +81,8 @@ class WarehouseSource:
             rows = narrow(self.warehouse.read(table)).drop(*NEVER_SHOWN)
             times = [name for name, kind, _ in table.columns if kind == TIME]
             # As plain timestamps they would arrive in the session's time zone, unmarked.
-            collected: pd.DataFrame = rows.withColumns({name: F.col(name).cast("long") for name in times}).toPandas()
+            seconds = [F.col(name).cast("long") if name in times else F.col(name) for name in rows.columns]
+            collected: pd.DataFrame = rows.select(seconds).toPandas()
             return collected.assign(**{name: pd.to_datetime(collected[name], unit="s", utc=True) for name in times})
 
         tables = all_tables()

@@ -157,12 +157,12 @@ def _defining(table: Table, rows: DataFrame) -> DataFrameWriter:
     return rows.select(commented).write.options(**_NEW_TABLE).partitionBy(TEST if table.partitioned else [])
 
 
-def _in_columns(table: Table, rows: DataFrame, run_id: str = "") -> DataFrame:
-    present = set(rows.columns)
-    values = {
-        f"`{name}`": f"`{name}`" if name in present else f"CAST(NULL AS {sql_type(kind)})"
-        for name, kind, _ in (*table.columns, RUN_ID)
-    }
-    if run_id:
-        values["`run_id`"] = f"coalesce({values['`run_id`']}, '{run_id}')"
-    return rows.selectExpr(*(f"{value} AS {name}" for name, value in values.items()))
+def _in_columns(table: Table, rows: DataFrame, run_id: str | None = None) -> DataFrame:
+    """run_id: if they are to be written. Their types are then spelt out, or Spark Connect would add a collation."""
+    present, columns = set(rows.columns), []
+    for name, kind, _ in (*table.columns, RUN_ID):
+        value = f"`{name}`" if name in present else "NULL"
+        value = f"coalesce({value}, '{run_id}')" if run_id and name == RUN_ID.name else value
+        is_cast = run_id is not None or name not in present
+        columns.append(f"CAST({value} AS {sql_type(kind)}) AS `{name}`" if is_cast else value)
+    return rows.selectExpr(*columns)
