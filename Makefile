@@ -7,10 +7,10 @@ READY := $(VENV)/.ready
 DEMO := out/demo
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
-.PHONY: help setup demo test test-slow test-cluster test-storage test-connect test-formats test-install test-spark35 notebooks lint bench dist docs pins
+.PHONY: help setup demo test test-slow test-cluster test-storage test-connect test-formats test-deployments test-install test-spark35 notebooks lint bench dist docs pins
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
 setup: $(READY) ## Create .venv, with Java if need be and Delta's jars
 
@@ -40,6 +40,10 @@ test-connect: $(READY) ## Run through a Spark Connect server on loopback
 
 test-formats: $(READY) ## Open and upgrade what earlier releases write
 	$(BIN)/pytest -m formats $(ARGS)
+
+test-deployments: dist ## The four above at once, which is quicker
+	scripts/fetch_servers.sh $(VENV) $(VENV)/share/servers
+	$(BIN)/pytest -m "cluster or storage or connect or formats" $(ARGS)
 
 test-install: dist ## Install the wheel and the git URL outside the checkout, and run them
 	$(BIN)/pytest -m install $(ARGS)

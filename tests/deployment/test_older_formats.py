@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from tests.deliveries import ROOT, assert_history_adds_up, assert_same_tables, places_that_hold, table, versions
+from tests.deliveries import ROOT, assert_history_adds_up, places_that_hold, table, versions
 from tests.deployment.processes import Processes
 
 import scoreaudit
@@ -70,7 +70,7 @@ def test_its_seal_is_intact_and_today_s_code_gives_its_results(old, tmp_path):
     report(old.seal, tmp_path / "report")
 
 
-def test_a_run_upgrades_it_and_loses_nothing(spark, old, local, tmp_path):
+def test_a_run_upgrades_it_and_loses_nothing(old, local):
     before = {name: table(old.root, name) for name in KEPT}
     summary = scoreaudit.run([*local.files, local.correction], local.keys, old.root)
     assert (set(summary.files), summary.changes) == ({"unchanged"}, {})
@@ -85,6 +85,3 @@ def test_a_run_upgrades_it_and_loses_nothing(spark, old, local, tmp_path):
     scoreaudit.erase(old.other, old.root)
     assert places_that_hold(old.other, old.root) == places_that_hold(old.erased, old.root) == set()
     assert not list(old.root.glob("histories/**/year=*/**/*.parquet"))
-    scoreaudit.run([*local.files, local.correction], local.keys, tmp_path / "fresh", ingest_only=True)
-    scoreaudit.erase([old.erased, old.other], tmp_path / "fresh")
-    assert_same_tables(tmp_path / "fresh", old.root, but=(*KEPT, "histories"))

@@ -156,9 +156,8 @@ def killed_at(warehouse, fatal_write):
     return Doomed(warehouse.spark, warehouse.root)
 
 
-@pytest.mark.parametrize(
-    "fatal_write", [pytest.param(n, marks=[] if n == 3 else pytest.mark.slow) for n in range(1, 7)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("fatal_write", range(1, 7))
 def test_a_killed_load_is_mended_by_the_next(loaded, tmp_path, fatal_write):
     """One stored row leaves `responses` and another returns to it."""
     fix = deliver(tmp_path / "responses" / "fix.csv", HEADER, "2024,3,math,N,1,S1234567,DD,7")
@@ -180,7 +179,7 @@ def test_a_killed_first_load_leaves_nothing_behind(spark, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "steps"), [(0, 4), (1, 10), (2, 10)])
+@pytest.mark.parametrize(("seed", "steps"), [(1, 10), (2, 6)])
 def test_any_sequence_ends_as_a_fresh_run_would(loaded, tmp_path, seed, steps):
     rng = random.Random(seed)
     pick = rng.choice

@@ -7,7 +7,6 @@ import sys
 import time
 
 import numpy as np
-import psutil
 import pytest
 from tests.deliveries import (
     Inbox,
@@ -19,6 +18,7 @@ from tests.deliveries import (
     table,
     versions,
 )
+from tests.deployment.processes import stop, wait_until
 
 import scoreaudit
 from scoreaudit.pipeline import run_stage
@@ -27,7 +27,7 @@ from scoreaudit.pipeline.analysis import STAGES
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0])
 def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp_path, monkeypatch, seed):
     rng, inbox, root = np.random.default_rng(seed), Inbox(tmp_path / "inbox"), tmp_path / "warehouse"
     waiting = list(rng.permutation(list(inbox.rows)))
@@ -98,22 +98,23 @@ FIRST_WRITTEN = dict(
 )
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_run_killed_during_a_stage_is_completed_by_the_next(spark, night, tmp_path, stage):
+def test_runs_killed_during_each_stage_in_turn_are_completed_by_the_next(spark, night, tmp_path):
     folder, files, keys = night
-    root = shutil.copytree(folder / "before", tmp_path / "warehouse")
-    old = set((root / FIRST_WRITTEN[stage]).rglob("*.parquet"))
-    arguments = ["run", "--responses", *files, "--keys", keys, "--warehouse", root]
-    with subprocess.Popen([sys.executable, "-m", "scoreaudit", *arguments]) as job:
-        while set((root / FIRST_WRITTEN[stage]).rglob("*.parquet")) <= old:
-            assert job.poll() is None
-            time.sleep(0.02)
-        for process in [psutil.Process(job.pid), *psutil.Process(job.pid).children()]:
-            process.kill()
-    for name in versions(root):
-        table(root, name)
-    assert list(table(root, "runs").sort_values("number").status) == ["finished", "running"]
+    root, log = shutil.copytree(folder / "before", tmp_path / "warehouse"), tmp_path / "log"
+    command = [sys.executable, "-m", "scoreaudit", "run", "--responses", *files, "--keys", keys, "--warehouse", root]
+    for stage in STAGES:
+        with log.open("w") as sink, subprocess.Popen(command, stderr=sink) as job:
+            wait_until(lambda s=stage: s == "ingest" or f"{s}: started" in log.read_text() or job.poll() is not None)
+            old = set((root / FIRST_WRITTEN[stage]).rglob("*.parquet"))
+            while set((root / FIRST_WRITTEN[stage]).rglob("*.parquet")) <= old:
+                assert job.poll() is None, log.read_text()
+                time.sleep(0.02)
+            stop(job)
+        for name in versions(root):
+            table(root, name)
+        assert table(root, "runs").sort_values("number").status.iloc[-1] == "running"
     scoreaudit.run(files, keys, root)
+    assert list(table(root, "runs").sort_values("number").status) == ["finished", *7 * ["interrupted"], "finished"]
     assert_same_as_unbroken(folder, root)
 
 

@@ -13,6 +13,8 @@ from scoreaudit.errors import InputError
 from scoreaudit.pipeline import sealing
 from scoreaudit.warehouse.store import Warehouse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sealed(warehouse, tmp_path_factory):
@@ -59,7 +61,6 @@ def test_a_seal_is_never_written_to(sealed, warehouse):
         scoreaudit.run([], None, sealed[0])
 
 
-@pytest.mark.slow
 def test_maintenance_changes_no_row_and_leaves_only_current_files(warehouse, warehouse_copy):
     root = Path(warehouse_copy.root)
     scoreaudit.maintain(root)

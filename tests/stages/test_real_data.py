@@ -42,6 +42,7 @@ def chicago_among_simulated(shared):
     return pd.concat([responses, *years]), pd.DataFrame([{"year": 2023, "grade": 6, "subject": "reading", "key": key}])
 
 
+@pytest.mark.slow
 def test_real_data(spark, shared, tmp_path):
     """One run for all four data sets, whose years and subjects do not meet."""
     credential, credential_key = real_data.credential(shared)
