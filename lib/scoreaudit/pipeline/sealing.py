@@ -95,10 +95,7 @@ def verify(
     scratch: Place | None = None,
     tolerance: float = TOLERANCE,
 ) -> Verdict:
-    """Check the seal's files, then recompute every result from its inputs and settings. Nothing is written.
-
-    scratch: not used, since the results are recomputed in Spark's cache.
-    """
+    """Check the seal's files, then recompute every result from its inputs and settings. No `scratch` is needed."""
     sealed = Warehouse(spark or get_spark(is_small_warehouse(str(seal))), str(seal))
     if not is_seal(sealed):
         raise InputError(f"{seal}: there is no {SEAL} here. Name a folder that `scoreaudit seal` has finished writing.")

@@ -106,6 +106,7 @@ def _local_properties(small: bool) -> dict[str, str]:
             "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(2**25),
             "spark.sql.shuffle.partitions": str(2 * cores),
             **({"spark.python.daemon.module": "scoreaudit.daemon"} if os.name == "posix" else {}),
+            **({} if "SPARK_CONF_DIR" in os.environ else {"spark.sql.warehouse.dir": tempfile.gettempdir()}),
         }
     )
 

@@ -7,13 +7,8 @@ from pyspark.sql import SparkSession
 
 from scoreaudit.spark.paths import spelling, split, usable
 
-_S3_OPTIONS = {
-    "access_key": "access.key",
-    "secret_key": "secret.key",
-    "session_token": "session.token",
-    "endpoint_override": "endpoint",
-    "region": "endpoint.region",
-}
+_S3_KEYS = {"access_key": "access.key", "secret_key": "secret.key", "session_token": "session.token"}
+_S3_OPTIONS = _S3_KEYS | {"endpoint_override": "endpoint", "region": "endpoint.region"}
 
 
 def file_system(spark: SparkSession, path: str) -> tuple[fs.FileSystem, str]:

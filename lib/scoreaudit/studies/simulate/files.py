@@ -14,13 +14,14 @@ from pyspark import StorageLevel
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
-from scoreaudit.spark.frames import sql_columns
 from scoreaudit.spark.named_files import file_system, write_file
 from scoreaudit.spark.paths import anchored, usable
+from scoreaudit.stages.cells import unpacked
 from scoreaudit.studies.simulate.booklets import item_rows, key_strings
 from scoreaudit.studies.simulate.frames import simulate_block
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
+from scoreaudit.warehouse.schema import Column, Table
 
 Format = Literal["csv", "parquet", "delta"]
 MARKER = "simulated_state.json"
@@ -64,13 +65,7 @@ def _simulate(state: State, for_csv: bool, batches: Iterator[pa.RecordBatch]) ->
         for block in batch["id"].to_pylist():
             for name, rows in simulate_block(state, block).items():
                 packed = pack_rows(_as_arrow(rows, for_csv))
-                yield pa.RecordBatch.from_pydict({"block": [block], "name": [name], "rows": [packed]})
-
-
-def _unpack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for packed in batch["rows"]:
-            yield from unpack_rows(packed.as_py()).to_batches(50_000)
+                yield pa.RecordBatch.from_pydict({"block": [block], "frame": [name], "rows": [packed]})
 
 
 def write_state(
@@ -91,12 +86,12 @@ def write_state(
 
     # Each block is simulated once and kept as bytes, from which each table is then written.
     blocks = spark.range(state.n_blocks, numPartitions=partitions or -(-state.n_blocks // 4))
-    packed = blocks.mapInArrow(partial(_simulate, state, for_csv), "block long, name string, rows binary")
+    packed = blocks.mapInArrow(partial(_simulate, state, for_csv), "block long, frame string, rows binary")
     packed.persist(StorageLevel.DISK_ONLY)
     sample = simulate_block(state.model_copy(update={"schools": 1, "years": 1}), 0)
 
     def write_one_csv(name: str) -> None:
-        own = packed.where(packed["name"] == name).select("rows").toLocalIterator()
+        own = packed.where(packed.frame == name).select("rows").toLocalIterator()
         header = ",".join(sample[name].columns).encode() + b"\n"
         write_file(spark, f"{out}/{name}.csv", chain([header], (_as_csv(unpack_rows(row.rows)) for row in own)))
 
@@ -105,8 +100,9 @@ def write_state(
         if single_file:
             write_one_csv("responses")
         else:
-            schema = sql_columns(_as_arrow(sample["responses"], for_csv).schema)
-            writer = packed.where("name = 'responses'").mapInArrow(_unpack, schema).write.format(file_format)
+            schema = _as_arrow(sample["responses"], for_csv).schema
+            table = Table("responses", "", tuple(Column(field.name, field.type, "") for field in schema))
+            writer = unpacked(packed, table).write.format(file_format)
             writer.options(**({"header": "true"} if for_csv else {})).save(f"{out}/responses")
         for name in (name for name in SIDE_TABLES if name in sample):
             write_one_csv(name)
