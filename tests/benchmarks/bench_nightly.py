@@ -55,7 +55,7 @@ def main():
     for name, cost in costs.items():
         print(f"{name:20}{cost}", cost.by_stage, sep="\n    ")
     print(f"correction / full run: {costs['one test corrected'].seconds / costs['full run'].seconds:.3f}")
-    print(f"no change / starting Spark: {costs['no change'].seconds / costs['start Spark'].seconds:.2f}")
+    print(f"no change / full run: {costs['no change'].seconds / costs['full run'].seconds:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Runs: change what the warehouse holds, then bring every result up to date."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from os import PathLike
 
 from pyspark.sql import SparkSession
@@ -30,7 +32,10 @@ def run(
 ) -> Summary:
     """Load what is new or changed in these files, and redo the results that depend on it."""
     files, keys = _texts(responses), None if keys is None else str(keys)
-    spark = spark or get_spark(is_small_night(files, keys, str(warehouse)))
+    small = is_small_night(files, keys, str(warehouse))
+    spark = spark or get_spark(small)
+    if not small and not ingest_only:
+        ThreadPoolExecutor(1).submit(_warm_up, spark)  # a fault here is reported by the stage that meets it again
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
         with this.stage("ingest"):
             delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
@@ -77,6 +82,12 @@ def erase(student_ids: str | Sequence[str], warehouse: Place, spark: SparkSessio
             f"{this.summary.rows_erased:,} rows were erased. Input files, seals, reports and backups are untouched."
         )
         return analyse(this)
+
+
+def _warm_up(spark: SparkSession) -> None:
+    """While Spark plans the loading of files, a core is idle. It starts the Python that later stages need."""
+    spark.range(1, numPartitions=1).mapInArrow(lambda rows: rows, "id long").collect()
+    import_module("scoreaudit.pipeline.steps")
 
 
 def _texts(values: Place | Sequence[Place]) -> list[str]:
