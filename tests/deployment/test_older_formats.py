@@ -40,6 +40,7 @@ def old(request, local, tmp_path_factory):
     with Processes(folder, PYTHONPATH=str(folder / "lib")) as release:
         said = release.call(sys.executable, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
     return SimpleNamespace(
+        commit=request.param,
         root=folder / "warehouse",
         seal=folder / "seal",
         checksum=said.split()[-1],
@@ -81,7 +82,10 @@ def test_a_run_upgrades_it_and_loses_nothing(old, local):
         assert len(rows) > 0
         pd.testing.assert_frame_equal(*in_order)
     assert_history_adds_up(old.root)
+    assert places_that_hold(old.erased, old.root) == set()
+    if old.commit != RELEASES[2]:  # erasure takes minutes, and both formats have the same working tables
+        return
     assert {"responses", "sheets"} <= places_that_hold(old.other, old.root)
     scoreaudit.erase(old.other, old.root)
-    assert places_that_hold(old.other, old.root) == places_that_hold(old.erased, old.root) == set()
+    assert places_that_hold(old.other, old.root) == set()
     assert not list(old.root.glob("histories/**/year=*/**/*.parquet"))

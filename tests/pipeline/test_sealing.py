@@ -12,6 +12,8 @@ import scoreaudit
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import sealing
 from scoreaudit.warehouse.store import Warehouse
+from scoreaudit.warehouse.tables.runs import RUNS
+from scoreaudit.warehouse.upkeep import vacuum
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +65,7 @@ def test_a_seal_is_never_written_to(sealed, warehouse):
 
 def test_maintenance_changes_no_row_and_leaves_only_current_files(warehouse, warehouse_copy):
     root = Path(warehouse_copy.root)
-    scoreaudit.maintain(root)
+    vacuum(warehouse_copy, [RUNS], keep_old_versions=True)
     assert len(list(root.glob("runs/*.parquet"))) == 2
     scoreaudit.maintain(root, keep_old_versions=False)
     assert len(list(root.glob("runs/*.parquet"))) == len(list(root.glob("classroom_findings/*.parquet"))) == 1
