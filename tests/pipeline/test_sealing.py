@@ -65,8 +65,10 @@ def test_a_seal_is_never_written_to(sealed, warehouse):
 
 def test_maintenance_changes_no_row_and_leaves_only_current_files(warehouse, warehouse_copy):
     root = Path(warehouse_copy.root)
+    before = set(root.glob("runs/*.parquet"))
     vacuum(warehouse_copy, [RUNS], keep_old_versions=True)
-    assert len(list(root.glob("runs/*.parquet"))) == 2
+    assert set(root.glob("runs/*.parquet")) == before
+    assert len(before) > 1
     scoreaudit.maintain(root, keep_old_versions=False)
     assert len(list(root.glob("runs/*.parquet"))) == len(list(root.glob("classroom_findings/*.parquet"))) == 1
     assert len(table(root, "runs")) == 1
