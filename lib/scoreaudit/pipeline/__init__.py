@@ -1,7 +1,6 @@
 """Runs: change what the warehouse holds, then bring every result up to date."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from os import PathLike
 
@@ -34,14 +33,17 @@ def run(
     files, keys = _texts(responses), None if keys is None else str(keys)
     small = is_small_night(files, keys, str(warehouse))
     spark = spark or get_spark(small)
-    if not small and not ingest_only:
-        ThreadPoolExecutor(1).submit(_warm_up, spark)  # a fault here is reported by the stage that meets it again
     with running(spark, str(warehouse), "run", settings or Settings()) as this:
+        if not small:
+            this.ahead(_start_python, spark)
         with this.stage("ingest"):
             delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
             this.note_inputs(delivery.summary)
+            if delivery.plan.scope and not ingest_only:
+                this.ahead(_start_python, spark)
             ingest.commit(this.warehouse, delivery, this.id)
         if ingest_only:
+            this.row["last_stage"] = "ingest"
             this.save("waiting")
             return this.summary
         return analyse(this, loaded=by_test(delivery.plan.after.loaded_tests()))
@@ -59,7 +61,6 @@ def run_stage(stage: str, warehouse: Place, spark: SparkSession | None = None) -
                 f"{warehouse}: the stage `{STAGES[done + 1]}` has to run before `{stage}`. Run that first."
             )
         this.resume_previous()
-        this.row["last_stage"] = STAGES[STAGES.index(stage) - 1]
         return analyse(this, [stage])
 
 
@@ -84,8 +85,8 @@ def erase(student_ids: str | Sequence[str], warehouse: Place, spark: SparkSessio
         return analyse(this)
 
 
-def _warm_up(spark: SparkSession) -> None:
-    """While Spark plans the loading of files, a core is idle. It starts the Python that later stages need."""
+def _start_python(spark: SparkSession) -> None:
+    """The workers and modules that the analysis needs."""
     spark.range(1, numPartitions=1).mapInArrow(lambda rows: rows, "id long").collect()
     import_module("scoreaudit.pipeline.steps")
 

@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 
 PER_TEST_STAGES = ("sheets", "histories", "models", "scores", "findings")
 STAGES = ("ingest", *PER_TEST_STAGES, "summaries")
+_IN_TURN = (("sheets",), ("histories", "models"), ("scores",), ("findings",), ("summaries",))
 
 
 def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = None) -> Summary:
     """Run these stages and record the run. loaded: the rows of `loaded_tests`, if they are at hand."""
     warehouse, previous = run.warehouse, run.previous
+    run.row["last_stage"] = STAGES[STAGES.index(stages[0]) - 1]
     wanted = wanted_rows(by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded, run.settings)
     held = [file for file in run.row["inputs"] if file["role"] == RESPONSES and file["state"] != "withdrawn"]
     run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings, held)
@@ -40,12 +42,20 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
         warehouse.store(ANALYSED_TESTS, marked)
     scope = Scope(run.settings, {test: row["n_students"] for test, row in wanted.items()}, backlog.scope())
     steps, run.summary.tests_analysed = Steps(warehouse, scope, run.id), len(scope.sizes)
-    for name in stages:
+    for table in (*Steps.LAST_WRITTEN, FINDING_HISTORY) if previous and STAGES[-1] in stages else ():
+        run.ahead(warehouse.read_log, table)
+
+    def take(name: str) -> None:
         with run.stage(name, "" if name == "summaries" else f"{len(scope.sizes):,} of {len(wanted):,} tests"):
             if name == "summaries":
                 _summarise(run, steps, backlog)
             elif scope.tests != []:
                 getattr(steps, name)()
+
+    for together in _IN_TURN:
+        if names := [name for name in together if name in stages]:
+            side_by_side(partial(take, name) for name in names)
+            run.row["last_stage"] = names[-1]
     run.save("finished" if STAGES[-1] in stages else "waiting")
     return run.summary
 

@@ -6,10 +6,11 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -19,12 +20,15 @@ from scoreaudit.ingest.formats.lines import FEWEST_TASKS
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
 from scoreaudit.settings import Settings
+from scoreaudit.spark.frames import head_start
 from scoreaudit.spark.properties import with_properties
 from scoreaudit.warehouse.lock import Lock
 from scoreaudit.warehouse.migration import is_outdated, migrate
 from scoreaudit.warehouse.opening import refuse_occupied
 from scoreaudit.warehouse.runs import FORMAT, last_run, save_run, settings_of
 from scoreaudit.warehouse.store import Record, Warehouse
+from scoreaudit.warehouse.tables.inputs import LOADED_FILES
+from scoreaudit.warehouse.tables.runs import RUNS
 
 log = logging.getLogger("scoreaudit")
 
@@ -32,7 +36,8 @@ log = logging.getLogger("scoreaudit")
 class Run:
     """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night is cheap."""
 
-    def __init__(self, lock: Lock, command: str, settings: Settings | None) -> None:
+    def __init__(self, lock: Lock, command: str, settings: Settings | None, ahead: Callable[..., Any]) -> None:
+        self.ahead = ahead
         self._lock, self._starting, self.has_written = lock, threading.Lock(), False
         self.warehouse = Warehouse(lock.warehouse.spark, lock.warehouse.root, self._ticket)
         self.previous = self._latest = last_run(self.warehouse)
@@ -68,7 +73,6 @@ class Run:
         with with_properties(self.warehouse.spark, {FEWEST_TASKS: "2"} if name == "ingest" else {}):  # it sets its own
             yield
         self.summary.seconds[name] = round(time.monotonic() - started, 1)
-        self.row["last_stage"] = name
         log.info("%s: done in %.1f s", name, self.summary.seconds[name])
 
     def note_inputs(self, ingested: IngestSummary) -> None:
@@ -109,13 +113,16 @@ class Run:
 @contextmanager
 def running(spark: SparkSession, root: str, command: str, settings: Settings | None = None) -> Iterator[Run]:
     """settings: by default, those of the run before."""
-    with with_properties(spark), Lock(Warehouse(spark, root)) as lock:
-        run = Run(lock, command, settings)
-        try:
-            yield run
-        except Exception as error:
-            if run.has_written:
-                run.row["error"] = type(error).__name__
-                with suppress(Exception):  # Spark itself may be what failed; the row then stays `running`
-                    run.save("failed")
-            raise
+    with with_properties(spark), head_start() as ahead:
+        for table in (RUNS, LOADED_FILES):
+            ahead(Warehouse(spark, root).read_log, table)
+        with Lock(Warehouse(spark, root)) as lock:
+            run = Run(lock, command, settings, ahead)
+            try:
+                yield run
+            except Exception as error:
+                if run.has_written:
+                    run.row["error"] = type(error).__name__
+                    with suppress(Exception):  # Spark itself may be what failed; the row then stays `running`
+                        run.save("failed")
+                raise

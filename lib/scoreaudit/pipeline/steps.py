@@ -45,6 +45,7 @@ class Steps:
     warehouse: Warehouse
     scope: Scope
     run_id: str
+    LAST_WRITTEN = (ROOM_STATISTICS, CLASSROOM_MEASURES, *RESULT_TABLES.values(), *POOLED_TABLES.values())
 
     def read(self, table: Table) -> DataFrame:
         return self.warehouse.read(table, self.scope.tests).drop("run_id")

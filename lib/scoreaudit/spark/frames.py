@@ -1,8 +1,9 @@
 """Small helpers for Spark's DataFrames."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -42,6 +43,16 @@ def side_by_side(jobs: Iterable[Callable[[], Any]]) -> list[Any]:
     """Small Spark jobs spend much of their time waiting."""
     with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
         return list(pool.map(lambda job: job(), jobs))
+
+
+@contextmanager
+def head_start() -> Iterator[Callable[..., Any]]:
+    """Takes jobs that only save time later, for a core that would be idle. Whatever needs them meets their faults."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        yield pool.submit
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def collect(*frames: DataFrame) -> list[pd.DataFrame]:

@@ -28,7 +28,7 @@ JAVA_OPTIONS = (
     # Hadoop starts `chmod` for every local file.
     *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
 )
-FOR_SMALL_WORK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmn256m")
+FOR_SMALL_WORK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmn512m")
 FOR_LARGE_WORK = (
     "-XX:+UseParallelGC",
     "-XX:MaxTenuringThreshold=1",  # what outlives one collection is mostly cached rows, which would be copied again

@@ -72,6 +72,10 @@ class Warehouse:
             for row in (row.asDict(recursive=True) for row in narrow(self.read(table)).collect())
         ]
 
+    def read_log(self, table: Table) -> None:
+        """Delta keeps what it learns of the table's files, which makes the next read or write quicker."""
+        self.read(table).inputFiles()
+
     def detail(self, table: Table) -> Row:
         return self.spark.sql(f"DESCRIBE DETAIL {self.name(table)}").collect()[0]
 
