@@ -89,7 +89,7 @@ def assert_same_tables(first, second, whatever_the_paths=False, but=()):
             rows = pd.DataFrame(stored, columns=list(kinds))
             rows = rows[exact].map(repr).join(rows[numbers].astype(float))
             sides.append(rows.sort_values(exact + numbers, ignore_index=True))
-        pd.testing.assert_frame_equal(*sides, rtol=1e-7, atol=1e-10, check_dtype=False, obj=name)
+        pd.testing.assert_frame_equal(*sides, rtol=1e-9, atol=1e-10, check_dtype=False, obj=name)
 
 
 def assert_history_adds_up(root):

@@ -43,3 +43,10 @@ def in_random_rooms(responses, seed, size=25):
         room.loc[year] = rng.choice(len(weights), count, p=weights / weights.sum())
     rooms = room.reindex(pd.MultiIndex.from_frame(responses[["year", "student_id"]])).to_numpy()
     return responses.assign(school_id=(rooms // 3).astype(str), classroom_id=(rooms % 3).astype(str))
+
+
+def uganda(shared):
+    """Responses in their real classes, and keys."""
+    folder = shared / "real" / "uganda_ihc"
+    responses, keys = (pd.read_csv(folder / name, dtype={"form": str}) for name in ("responses.csv.gz", "keys.csv"))
+    return responses, keys

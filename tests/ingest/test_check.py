@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from tests.ingest.loading import load, write
+from tests.ingest.loading import HEADER, load, write
 
 from scoreaudit.cli import main
 from scoreaudit.settings import load_settings
@@ -26,15 +26,23 @@ def test_check_shows_links_wrong_keys_and_the_refusal(spark, tmp_path, capsys):
     keys.to_csv(tmp_path / "keys.csv")
     state.responses.to_csv(tmp_path / "good.csv", index=False)
     state.responses.head(2).assign(grade="UG").to_csv(tmp_path / "bad.csv", index=False)
-    assert command("check", "--responses", tmp_path, "--keys", tmp_path / "keys.csv") == 2
+    assert command("check", "--responses", tmp_path, "--keys", tmp_path / "keys.csv", "--first-rows") == 2
     shown, refusal = capsys.readouterr()
     ids = {test: set(rows.student_id) for test, rows in state.responses.groupby(["year", "grade"])}
     linked = len(ids[2023, 4] & ids[2022, 3]) / len(ids[2023, 4])
     assert re.search(f"2023 +4 +math +{len(ids[2023, 4])} .* {linked:.0%}\n", shown)
-    assert re.search(f"2022 grade 3 math, position 7: .* chose {key[6]}", shown)
+    assert re.search("2022 grade 3 math: position 7: .* chose one other option", shown)
     assert re.search("2023 grade 3 math: .* about as by chance", shown) and "grade 4 math" not in shown
     assert f"decoded  {state.responses.answers.iloc[0]}" in shown and state.responses.student_id.iloc[0] not in shown
     assert "bad.csv: 2 of 2 rows" in refusal
+
+
+def test_check_keeps_answers_out_of_a_scheduler_s_log(spark, tmp_path, capsys):
+    keys = write(tmp_path / "keys.csv", "year,grade,subject,key", "2024,3,math,ABCDABCD")
+    rows = write(tmp_path / "rows.csv", HEADER, "2024,3,math,1,1,a,DDCBAACB,1")
+    assert command("check", "--responses", rows, "--keys", keys) == 0
+    shown = capsys.readouterr().out
+    assert "These files can be loaded" in shown and "DDCBAACB" not in shown
 
 
 def test_init_drafts_settings_that_load_the_sample(spark, tmp_path):

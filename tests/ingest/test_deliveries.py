@@ -7,8 +7,8 @@ import shutil
 from dataclasses import asdict
 
 import pytest
-from deltalake import DeltaTable
-from tests.ingest.loading import HEADER, load, write
+from tests.ingest.loading import HEADER, load
+from tests.ingest.nights import KEYS, SETTINGS, deliver, night, stored
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import delivery as ingest
@@ -17,23 +17,6 @@ from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine")
-SETTINGS = Settings.model_validate({"input": {"max_unusable": 1, "coding": {"right": "+"}}})
-KEYS = "year,grade,subject,key"
-_clock = itertools.count(1_700_000_000, 10)
-
-
-def deliver(path, *lines):
-    write(path, *lines)
-    os.utime(path, (now := next(_clock), now))
-    return str(path)
-
-
-def night(warehouse, responses, keys=None, run_id="run", settings=SETTINGS):
-    return ingest.commit(warehouse, ingest.prepare(warehouse, responses, keys, settings), run_id)
-
-
-def stored(warehouse, name):
-    return DeltaTable(f"{warehouse.root}/{name}").to_pyarrow_table().to_pylist()
 
 
 def in_order(rows, names):
@@ -44,7 +27,10 @@ def assert_as_fresh(warehouse, inputs):
     keys = inputs / "keys"
     fresh = load(warehouse.spark, inputs / "responses", keys if any(keys.iterdir()) else None, SETTINGS)
     for table, rows in ((RESPONSES, fresh.used), (REJECTED_ROWS, fresh.rejected)):
-        expected = [row | {"as_read": row["as_read"] and row["as_read"].asDict()} for row in rows.to_dict("records")]
+        expected = [
+            row | {name: row[name] and row[name].asDict() for name in ("as_read", "scored_by")}
+            for row in rows.to_dict("records")
+        ]
         assert in_order(stored(warehouse, table.name), table.names) == in_order(expected, table.names)
     names = list(fresh.items)
     assert in_order(stored(warehouse, "items"), names) == in_order(fresh.items.to_dict("records"), names)
@@ -163,8 +149,8 @@ def test_a_killed_load_is_mended_by_the_next(loaded, tmp_path, fatal_write):
     fix = deliver(tmp_path / "responses" / "fix.csv", HEADER, "2024,3,math,N,1,S1234567,DD,7")
     keys = deliver(tmp_path / "keys" / "keys.csv", KEYS, "2024,3,math,AD", "2024,5,math,AA")
     with pytest.raises(Killed):
-        night(killed_at(loaded, fatal_write), [fix], keys)
-    night(loaded, [fix] if fatal_write % 2 else [], keys if fatal_write % 2 else None)
+        night(killed_at(loaded, fatal_write), [fix], keys, accept=[fix])
+    night(loaded, [fix] if fatal_write % 2 else [], keys if fatal_write % 2 else None, accept=[fix])
     assert len(assert_as_fresh(loaded, tmp_path).used) == 5
 
 
@@ -179,7 +165,7 @@ def test_a_killed_first_load_leaves_nothing_behind(spark, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "steps"), [(1, 10), (2, 6)])
+@pytest.mark.parametrize(("seed", "steps"), [(0, 4), (1, 10), (2, 10)])
 def test_any_sequence_ends_as_a_fresh_run_would(loaded, tmp_path, seed, steps):
     rng = random.Random(seed)
     pick = rng.choice
@@ -193,10 +179,13 @@ def test_any_sequence_ends_as_a_fresh_run_would(loaded, tmp_path, seed, steps):
         step = pick(["deliver", "deliver", "deliver", "keys", "withdraw" if held else "keys"])
         if step == "deliver":
             name = pick(["north", "fix", "east"])
-            night(loaded, [deliver(tmp_path / "responses" / f"{name}.csv", HEADER, *(row() for _ in range(8)))])
+            files = [deliver(tmp_path / "responses" / f"{name}.csv", HEADER, *(row() for _ in range(8)))]
+            night(loaded, files, accept=files)
         elif step == "keys":
-            keys = [f"2024,{grade},math,{pick(['AB', 'DC', 'ABD'])}" for grade in rng.sample([3, 4, 5], 2)]
-            night(loaded, [], deliver(tmp_path / "keys" / f"{pick(['keys', 'late'])}.csv", KEYS, *keys))
+            name, grades = pick([("keys", [3, 4]), ("late", [3, 5])])
+            keys = [f"2024,{grade},math,{pick(['AB', 'DC', 'ABD'])}" for grade in grades]
+            path = deliver(tmp_path / "keys" / f"{name}.csv", KEYS, *keys)
+            night(loaded, [], path, accept=[path])
         else:
             ingest.withdraw(loaded, [str(path := pick(held))], "run")
             path.unlink()

@@ -16,7 +16,7 @@ def parsed(*rows, **inputs):
     return parse_keys("keys.csv", rows, KeyMarks.of(InputSettings.model_validate(inputs)))
 
 
-@pytest.mark.parametrize("text", ["BD", "db", "B,D", "B/D", "B or D", "24"])
+@pytest.mark.parametrize("text", ["BD", "db", "B|D", "B/D", "B or D", "24"])
 def test_two_accepted_answers(text):
     assert parsed({"position": 1, "key": text}, coding={"options": "1234"})[MATH][""] == [Item("BD")]
 
@@ -34,6 +34,10 @@ def test_a_key_string_with_a_dropped_item(text):
         ([{"key": "1234"}], "declare the marks"),
         ([{"key": "ABXD"}], "item 3: the key 'X' is not a usual option"),
         ([{"position": 1, "key": "drop"}], "not a usual option"),
+        *(
+            ([{"position": 1, "key": key}], "may mean all of these options, or any")
+            for key in ("A,C", "A and C", "A&C")
+        ),
         ([{"key": ""}], "has 0 items"),
         ([{"key": "A" * 2001}], "limit of 2,000"),
         ([{"key": "AB"}, {"key": "BA"}], "lines 2 and 3 give different keys"),

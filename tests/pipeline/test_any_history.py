@@ -27,7 +27,7 @@ from scoreaudit.pipeline.analysis import STAGES
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seed", [0])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp_path, monkeypatch, seed):
     rng, inbox, root = np.random.default_rng(seed), Inbox(tmp_path / "inbox"), tmp_path / "warehouse"
     waiting = list(rng.permutation(list(inbox.rows)))
@@ -51,8 +51,10 @@ def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp
             named = [held.setdefault(new, inbox.deliver(new, rows[new]))]
         if rng.random() < 0.5:
             writes, last = itertools.count(), rng.integers(1, 30)
-            run_until_write(monkeypatch, lambda _, w=writes, last=last: next(w) >= last, named, inbox.keys, root)
-        scoreaudit.run(named, inbox.keys, root)
+            run_until_write(
+                monkeypatch, lambda _, w=writes, last=last: next(w) >= last, named, inbox.keys, root, accept=named
+            )
+        scoreaudit.run(named, inbox.keys, root, accept=named)
         assert_history_adds_up(root)
     scoreaudit.run(list(held.values()), inbox.keys, tmp_path / "fresh")
     assert_same_tables(root, tmp_path / "fresh")

@@ -88,3 +88,19 @@ def test_a_failed_task_is_recorded_and_quotes_no_student(warehouse_copy, state, 
     assert not any(value in said for value in (*state.responses.student_id, *state.responses.answers))
     assert table(warehouse_copy.root, "runs").sort_values("number").status.iloc[-1] == "failed"
     assert versions(warehouse_copy.root)["classroom_findings"] == before["classroom_findings"]
+
+
+def test_settings_are_remembered_and_their_changes_listed(warehouse_copy, tmp_path, monkeypatch):
+    root = warehouse_copy.root
+    (tmp_path / "roster.csv").write_text("student_id,classroom_id\nnobody,1\n")
+    monkeypatch.chdir(tmp_path)
+    first = scoreaudit.run([], None, root, overrides=["input.roster.files=roster.csv", "input.max_dropped=0.2"])
+    assert first.settings_changed == [
+        f'input.roster: none -> ["{tmp_path}/roster.csv"]',
+        "input.max_dropped: 0.1 -> 0.2",
+    ]
+    monkeypatch.chdir("/")
+    assert scoreaudit.run([], None, root, overrides=["input.newer=name"]).settings_changed == [
+        'input.newer: "modified" -> "name"'
+    ]
+    assert len(scoreaudit.run([], None, root, scoreaudit.Settings()).settings_changed) == 3

@@ -10,7 +10,7 @@ import typer
 
 from scoreaudit import __version__
 from scoreaudit.errors import InputError, SetupError, WarehouseBusy
-from scoreaudit.privacy import DEBUG, describe, is_debugging
+from scoreaudit.privacy import DEBUG, describe, is_debugging, is_disk_full
 
 TAKE_SEVERAL = ("--responses",)
 
@@ -44,6 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def explain(error: Exception) -> tuple[int, str]:
     """The exit status, and a message that holds no student's data."""
+    if is_disk_full(error):
+        return 1, (
+            "a disk is full: that of the output, or that of Spark's scratch folder, which SPARK_LOCAL_DIRS can move. "
+            "Make room, and repeat the command. No stored row was lost."
+        )
     if isinstance(error, InputError | SetupError | WarehouseBusy):
         return 2 if isinstance(error, InputError) else 1, str(error)
     if isinstance(error, ModuleNotFoundError) and error.name in ("pyspark", "delta", "py4j"):

@@ -1,5 +1,6 @@
-"""`scoreaudit seal`, `verify` and `maintain`."""
+"""`scoreaudit seal`, `verify`, `maintain` and `share`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -50,3 +51,18 @@ def maintain(
     """Compact the tables, and delete the files of old versions."""
     tables = scoreaudit.maintain(warehouse, keep_old_versions=not drop)
     print(f"Compacted and vacuumed {len(tables)} tables in {warehouse}.")
+
+
+@app.command()
+def share(
+    folder: Annotated[Path, typer.Argument(help="A warehouse, seal or report on a disk.")],
+    group: Annotated[str | None, typer.Option(help="The group that may read it. Without one, it is private.")] = None,
+) -> None:
+    """Let a group read a folder, and all that is written there later."""
+    from scoreaudit import permissions
+    from scoreaudit.report.folder import MANIFEST, check_folder
+    from scoreaudit.warehouse.opening import own_entries
+
+    of_report = {name.partition("/")[0] for name in check_folder(folder)}
+    permissions.share(folder, {*own_entries(), *of_report, MANIFEST}, group)
+    print(f"{folder} may be read by its owner" + (f" and the group {group}." if group else " alone."))

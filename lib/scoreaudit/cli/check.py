@@ -1,5 +1,6 @@
 """`scoreaudit check` and `scoreaudit init`: get a vendor's files in."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,9 +12,9 @@ from scoreaudit.cli.options import ConfigFile, Overrides
 from scoreaudit.errors import InputError
 
 if TYPE_CHECKING:
-    from scoreaudit.ingest.check import Check
+    from scoreaudit.pipeline.check import Check
 
-LOW_LINK_RATE = 0.5
+MOST_FAULTS_SHOWN = 200
 
 
 @app.command()
@@ -22,16 +23,20 @@ def check(
     keys: Annotated[str | None, typer.Option(metavar="PATH", help="Answer keys.")] = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
-    first_rows: Annotated[bool, typer.Option(help="Show how each file's first rows decode, answers included.")] = True,
+    first_rows: Annotated[
+        bool | None,
+        typer.Option(help="Show how each file's first rows decode, answers included.", show_default="on a terminal"),
+    ] = None,
 ) -> None:
     """Read the files as a run would, and show what was found. Writes nothing."""
-    from scoreaudit.ingest import check as ingest_check
+    from scoreaudit.pipeline.check import check as check_files
     from scoreaudit.settings import load_settings
     from scoreaudit.spark.session import get_spark
 
     settings = load_settings(config, overrides or [])
-    found = ingest_check.check(get_spark(), responses, keys, settings)
-    print("\n".join([*(_first_rows(found) if first_rows else []), *_files(found), *_tests(found), *_keys(found)]))
+    found = check_files(get_spark(), responses, keys, settings)
+    shown = _first_rows(found) if (sys.stdout.isatty() if first_rows is None else first_rows) else []
+    print("\n".join([*shown, *_files(found), *_tests(found), *_faults(found)]))
     if found.refusal:
         raise found.refusal
     print("\nThese files can be loaded.")
@@ -111,13 +116,11 @@ def _tests(found: "Check") -> Iterable[str]:
     ]
     yield ""
     yield from _table(titles, tests.astype({"year": str}).assign(linked=linked).values.tolist())
-    if (tests.linked < LOW_LINK_RATE).any():
-        yield "Note: few students link between some years. Check that student ids are written alike, leading zeros too."
 
 
-def _keys(found: "Check") -> Iterable[str]:
-    yield f"\nSuspect keys: {len(found.suspect_keys) or 'none'}"
-    yield from (f"  {_cell(finding)}" for finding in found.suspect_keys)
+def _faults(found: "Check") -> Iterable[str]:
+    yield f"\nFaults in the data: {len(found.faults) or 'none'}"
+    yield from (f"  {_cell(fault)}" for fault in found.faults[:MOST_FAULTS_SHOWN])
 
 
 def _table(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterable[str]:

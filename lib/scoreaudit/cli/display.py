@@ -60,6 +60,8 @@ def show_run(work: Callable[[], "Summary"], json_to: str | None) -> None:
         and (Path(json_to).is_dir() or not Path(json_to).parent.is_dir())
     ):
         raise InputError(f"--json {json_to}: a file cannot be written there. Name a file in a folder that exists.")
+    if json_to != "-":  # a run that is killed must not leave last night's word standing
+        _write_json({"status": "running"}, json_to)
     try:
         with progress():
             summary = work()
@@ -92,6 +94,9 @@ def summary_lines(summary: "Summary") -> Iterator[str]:
     yield f"Files    {_listed(summary.files) or 'none'}"
     yield f"Rows     {summary.rows_read:,} read = {summary.rows_used:,} used + {set_aside:,} set aside"
     yield from _reasons(summary.rows_set_aside)
+    if summary.rows_dropped:
+        yield f"Dropped  {summary.rows_dropped:,} rows that corrected files no longer have"
+    yield from (f"Setting  {change}" for change in summary.settings_changed)
     if summary.status == "finished":
         yield f"Tests    {summary.tests_on_file:,} on file, {summary.tests_analysed:,} analysed in this run"
         for detector, reasons in found.tests_not_covered.items():
@@ -104,11 +109,12 @@ def summary_lines(summary: "Summary") -> Iterator[str]:
         yield (
             f"Pairs    {found.pairs_flagged:,} flagged" if "copying" in found.tests_covered else "Pairs    not analysed"
         )
+        yield f"Faults   {_listed(found.data_faults) or 'none found'}"
         yield f"Changes  {_listed(summary.changes) or 'none'}"
     yield from (f"Note     {note}" for note in summary.notes)
     yield from (f"Warning  {warning}" for warning in found.warnings[:MOST_WARNINGS])
     if len(found.warnings) > MOST_WARNINGS:
-        yield f"Warning  {len(found.warnings) - MOST_WARNINGS:,} more are in the column `summary` of the table `runs`."
+        yield f"Warning  {len(found.warnings) - MOST_WARNINGS:,} more are in the tables `data_faults` and `runs`."
     yield f"Tables   {summary.warehouse}"
 
 

@@ -31,13 +31,21 @@ def run(
     config: ConfigFile = None,
     overrides: Overrides = None,
     json_to: JsonTo = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Load it although it was withdrawn, or lacks students it had; repeatable."),
+    ] = None,
     ingest_only: Annotated[bool, typer.Option("--ingest-only", help="Leave the rest to `scoreaudit stage`.")] = False,
 ) -> None:
-    """Load what is new or changed, and bring every result up to date."""
+    """Load what is new or changed, and bring every result up to date. Without --config, settings stay as they were."""
 
     def work() -> Any:
-        settings = scoreaudit.load_settings(config, overrides or [])
-        return scoreaudit.run(responses or [], keys, warehouse, settings, ingest_only=ingest_only)
+        settings, changes = (
+            (scoreaudit.load_settings(config, overrides or []), []) if config else (None, overrides or [])
+        )
+        return scoreaudit.run(
+            responses or [], keys, warehouse, settings, overrides=changes, accept=accept or [], ingest_only=ingest_only
+        )
 
     show_run(work, json_to)
 
@@ -68,11 +76,11 @@ def erase(
 ) -> None:
     """Take students out of every table, and delete all old versions of the tables. This cannot be undone."""
     try:  # from a file, since a command line ends up in logs
-        student_ids = [line.strip() for line in students.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        student_ids = [line.strip().strip('"') for line in students.read_text(encoding="utf-8-sig").splitlines()]
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"--students: the file cannot be read ({type(error).__name__}). Give a UTF-8 text file of ids."
         ) from None
-    if not student_ids:
+    if not any(student_ids):
         raise InputError(f"{students}: it is empty. Put a student's id on each line.")
     show_run(lambda: scoreaudit.erase(student_ids, warehouse), json_to)

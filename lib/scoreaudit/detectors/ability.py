@@ -50,7 +50,7 @@ def fitting_sample(work: Work) -> Work:
     """Whole rooms, evenly spaced through the test, with the same models."""
     sheet = work.sheet
     if not sheet.answered.any():
-        raise CannotFit("the test has scores only")
+        raise CannotFit(sheet.why_no_answers)
     if sheet.answered.sum() < FEWEST_STUDENTS or sheet.answers.n_items < FEWEST_ITEMS:
         raise CannotFit(f"item response models need {FEWEST_STUDENTS} students with answers and {FEWEST_ITEMS} items")
     enough = min(ENOUGH_PER_ITEM * _items_per_place(sheet.answers), MOST_STUDENTS)

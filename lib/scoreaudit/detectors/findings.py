@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.base import Evidence
+from scoreaudit.sheets.sheet import AT_FAULT
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOMS
 
@@ -20,7 +21,7 @@ PATTERN_WORDS = {
 
 
 def classroom_findings(evidence: Evidence) -> pd.DataFrame:
-    rooms = evidence.frames[CLASSROOMS.name][[*ROOM, "district_id", "teacher_id", "n_answered", "filled_endings"]]
+    rooms = evidence.frames[CLASSROOMS.name].drop(columns="n_students")
     fewest = evidence.settings.tampering.min_students
     if JUDGED_ROOMS in evidence.frames:
         rooms = rooms.merge(evidence.frames[JUDGED_ROOMS], on=ROOM, how="left")
@@ -30,6 +31,10 @@ def classroom_findings(evidence: Evidence) -> pd.DataFrame:
     reason = np.select(
         [is_flagged, is_tested], [rooms.pattern.astype(object).map(PATTERN_WORDS), "no sign of tampering"], why_not
     ).astype(object)
+    is_at_fault = (rooms.n_left_out > 0).to_numpy()
+    is_lost = is_at_fault & ~is_tested & (rooms.n_answered < fewest).to_numpy()
+    reason[is_lost] = [AT_FAULT + cause for cause in rooms.fault[is_lost]]
+    reason[is_at_fault & ~is_lost] += "; some sheets were left out for a fault in the data"
     reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
     findings = rooms.assign(
         status=np.select([is_flagged, is_tested], ["flagged", "clear"], "not_analysed"),

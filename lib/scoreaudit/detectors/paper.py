@@ -88,7 +88,7 @@ def _fit(work: Work) -> PaperModel:
     work[SAMPLE]
     rows = _with_answers(work)
     if not len(rows) or not work.sheet.answers.n_items:
-        raise CannotFit("the sample has scores only")
+        raise CannotFit("the sample has scores only" if work.sheet.answered.any() else work.sheet.why_no_answers)
     students, answers = work.sheet.students.iloc[rows], work.sheet.answers.take(rows)
     scores = students[[name for name in _needed_scores(work) if not name.startswith("now:")]]
     levels = [

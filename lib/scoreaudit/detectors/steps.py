@@ -12,13 +12,13 @@ from scoreaudit.detectors.registry import CLASSROOM_DESCRIPTIONS, DETECTORS, cho
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.warehouse.schema import Table
-from scoreaudit.warehouse.tables.analysis import COVERAGE
+from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 
 MODELS = {model.name: model for each in DETECTORS for model in (*each.models, *each.optional_models)}
 RESULT_TABLES: dict[str, Table] = {
     table.name: table
-    for table in (CLASSROOM_FINDINGS, COVERAGE, *(table for each in DETECTORS for table in each.tables))
+    for table in (CLASSROOM_FINDINGS, COVERAGE, DATA_FAULTS, *(table for each in DETECTORS for table in each.tables))
 }
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pyspark.sql import SparkSession
 
 from scoreaudit.ingest.files import Files, InputFile
+from scoreaudit.ingest.formats.headers import NoHeader
 from scoreaudit.ingest.formats.readers import header_of, open_files
-from scoreaudit.ingest.formats.text import NoHeader
 from scoreaudit.ingest.rows.columns import Role, plain
 from scoreaudit.settings.inputs import Layout
 

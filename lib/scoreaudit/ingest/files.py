@@ -1,20 +1,19 @@
 """Find and fingerprint input files. All goes through Spark, so a path may be any URI that the cluster reaches."""
 
 import hashlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from scoreaudit.errors import InputError
+from scoreaudit.source_code import digest
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.spark.paths import files_under, sha256_of, spelling, strict_reader, usable, whole_files, without_globs
 
@@ -25,11 +24,17 @@ FORMATS = {
     **{"sav": "spss", "zsav": "spss", "dta": "stata"},
 }
 _NOT_DATA = re.compile(r"(?i)[._~].*|readme.*|thumbs\.db|.*\.(md|toml|pdf|docx?|log|crc|md5|sha\d*)")
+_UNFINISHED = re.compile(  # as programs name a file that they are still copying or editing
+    r"(?i).*(\.(filepart|part|partial|crdownload|download|incomplete|inprogress|uploading|te?mp|sw[op]|lock|_copying_)"
+    r"|\.(csv|txt|tsv|xlsx|parquet)\.(bak|old|orig)|~)"
+)
 _WRITTEN_BY_SPARK = re.compile(r"part-\d{5}-[0-9a-f]{8}-.*")
 MOST_BYTES_AT_ONCE = 2**26  # a task holds a file whole to take its SHA-256 or its head; a larger one is read by lines
 HEADS_AT_ONCE = 200
 _REMEDY = "Check the path, and that the file is whole."
-_DAMAGED = re.compile(r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|EOFException|ZipException|is not a Parquet file")
+_DAMAGED = re.compile(
+    r"FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER|MALFORMED_CHARACTER|EOFException|ZipException|is not a Parquet file"
+)
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,6 @@ class InputFile:
     size: int = 0
     modified: int = 0
     version: int = 0  # of a Delta table
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager
@@ -64,6 +65,7 @@ class Files:
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
         self._sizes: dict[str, int] = {}
+        self.unfinished: set[str] = set()  # passed over
 
     def name(self, path: str) -> str:
         """The one spelling by which the warehouse knows a path."""
@@ -71,9 +73,16 @@ class Files:
             raise InputError("A path is empty. Name a file, a folder or a glob.")
         return path if path.startswith(TABLE_PREFIX) else spelling(self.spark, path)
 
-    def find(self, patterns: Iterable[str], outside: str | None = None) -> list[InputFile]:
-        """What these paths, folders, globs and `table:` names hold, each once. outside: a folder to pass over."""
+    def find(self, patterns: Iterable[str], outside: str | None = None, may_wait: bool = False) -> list[InputFile]:
+        """What these paths, folders, globs and `table:` names hold, each once.
+
+        outside: a folder to pass over. may_wait: whether it is no fault if all are still arriving.
+        """
         found = {file.path: file for pattern in patterns for file in self._find(str(pattern), outside)}
+        self.unfinished |= set(filter(_UNFINISHED.fullmatch, found))
+        if found and found.keys() <= self.unfinished and not may_wait:
+            raise InputError(f"{min(found)}: the name is that of an unfinished or spare copy. Wait, or rename it.")
+        found = {path: file for path, file in found.items() if path not in self.unfinished}
         modified: dict[str, int] = {}
         if parts := [part for file in found.values() for part in file.parts]:
             with usable(parts[0], _REMEDY):
@@ -120,6 +129,12 @@ class Files:
                 found = {self.name(path): bytes(content) for path, content in rows}
                 found |= zip(others, side_by_side(partial(by_lines, path) for path in others), strict=True)
             yield from (found.get(path, b"") for path in some)
+
+    def stops_in_a_line(self, path: str) -> bool:
+        """Known only of plain text that a task can hold whole."""
+        if FORMATS.get(_suffix(path)) != "delimited" or not 0 < self._sizes.get(path, 0) <= MOST_BYTES_AT_ONCE:
+            return False
+        return whole_files(self.spark, [path]).selectExpr("substring(content, -1)").collect()[0][0] not in b"\r\n\0\x1a"
 
     def _fingerprint(self, file: InputFile, sums: Mapping[str, str]) -> str:
         if file.format == "table":

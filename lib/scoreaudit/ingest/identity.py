@@ -1,16 +1,13 @@
-"""Settle rows that claim the same student and test, and keep erased students out."""
+"""Settle rows that claim the same student and test."""
 
-import hashlib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.ingest import reasons
-from scoreaudit.ingest.sql import case, is_in, literal, with_columns
+from scoreaudit.ingest.sql import case, literal, matches, with_columns
 from scoreaudit.spark.frames import json_rows
-from scoreaudit.warehouse.schema import TEST
 
 # The hash skips nulls, so each column's place is hashed with it.
 _CONTENT = (
@@ -19,33 +16,11 @@ _CONTENT = (
 )
 _NULLS = " + ".join(f"IF({name} IS NULL, {1 << place}, 0)" for place, name in enumerate(_CONTENT))
 _ROW = ["file", "line", "subject"]
-_STUDENT = "year, grade, subject, student_id, school_id"
+_ID = "year, grade, subject, student_id"
+_STUDENT = f"{_ID}, school_id"
+_PLACEHOLDER = "(?i)^(0{5,}|9{5,}|x{3,}|unknown|missing|tbd|temp|new)$"
+MOST_UNDATED_SITTINGS = 2  # more differing sheets under one id in a room are other children's
 MOST_TO_BROADCAST = 1_000_000
-
-
-@dataclass(frozen=True)
-class Erased:
-    salt: str
-    digests: frozenset[str]
-
-    def with_students(self, student_ids: Collection[str]) -> "Erased":
-        return Erased(self.salt, self.digests | {self._digest(student.strip()) for student in student_ids})
-
-    def _digest(self, student_id: str) -> str:
-        return hashlib.sha256((self.salt + student_id).encode()).hexdigest()
-
-    def condition(self, column: str = "student_id") -> str:
-        return f"coalesce({is_in(f'sha2(concat({literal(self.salt)}, {column}), 256)', sorted(self.digests))}, false)"
-
-
-def without_erased(rows: DataFrame, erased: Erased) -> DataFrame:
-    """Of an erased student's row, only its test and its place in the file are left, so that the counts add up."""
-    if not erased.digests:
-        return rows
-    kept = (*TEST, "file", "line", "n_rows", "was_used")
-    emptied = {name: f"IF(erased, NULL, {name})" for name in rows.columns if name not in kept}
-    emptied["reason"] = f"IF(erased, {literal(reasons.ERASED)}, reason)"
-    return with_columns(with_columns(rows, {"erased": erased.condition()}), emptied).drop("erased")
 
 
 def with_hashes(rows: DataFrame) -> DataFrame:
@@ -54,7 +29,7 @@ def with_hashes(rows: DataFrame) -> DataFrame:
     unknown_times = "IF(seconds IS NULL, NULL, array_position(seconds, array_max(seconds)))"
     hashes = {
         "content": f"xxhash64({', '.join(_CONTENT)}, {_NULLS}, {unknown_times})",
-        "identity": f"IF({can_clash}, xxhash64({_STUDENT}), NULL)",
+        "identity": f"IF({can_clash}, xxhash64({_ID}), NULL)",
     }
     return with_columns(rows, hashes)
 
@@ -65,46 +40,104 @@ def clashes(rows: DataFrame) -> DataFrame:
 
 
 def verdicts(contested: DataFrame, ages: Mapping[str, int], retests: str) -> DataFrame:
-    """The rows that give way to others, with `verdict` and `winner`. ages: each file's place, from the oldest."""
+    """The rows that give way, with `verdict` and `winner`, or take a `donor`'s score. ages: of files, oldest lowest."""
     files = json_rows(
         contested.sparkSession, [{"file": file, "age": age} for file, age in ages.items()], "file: string, age: int"
     )
     rows = contested.join(F.broadcast(files), "file").selectExpr(
         *_STUDENT.split(", "),
-        *("classroom_id", "attempt", "file", "line", "age", "content", "scale_score"),
+        *("classroom_id", "attempt", "file", "line", "age", "content", "answers", "scale_score"),
         "reason IS NOT NULL AS voided",
-        "answers IS NOT NULL OR scale_score IS NOT NULL AS took_part",
-        "length(translate(answers, '.-', '')) AS n_marked",
     )
+    rows = _with_donors(_ranked(_in_latest_school(rows), retests))
+    return rows.select(*_ROW, "verdict", "winner", "donor").where("verdict IS NOT NULL OR donor IS NOT NULL")
+
+
+def with_verdicts(rows: DataFrame, decided: DataFrame) -> DataFrame:
+    settled = {
+        "reason": "coalesce(verdict, reason)",
+        "detail": "coalesce(winner, detail)",
+        "scale_score": "coalesce(donor.scale_score, scale_score)",
+        "scored_by": "IF(donor IS NULL, NULL, struct(donor.file AS file, scale_score AS own_score))",
+    }
+    return with_hashes(with_columns(rows.join(decided, _ROW, "left"), settled).drop("verdict", "winner", "donor"))
+
+
+def _in_latest_school(rows: DataFrame) -> DataFrame:
+    """An id in two files and two schools is a child who was moved, if such ids mostly bring their sheets along."""
+    in_file = f"OVER (PARTITION BY {_ID}, file)"
+    rows = with_columns(rows, {"alone": f"min(school_id) {in_file} = max(school_id) {in_file}"})
+    facts = "answers IS NOT NULL AS has_answers, age, alone, school_id, answers, scale_score"
+    rows = with_columns(rows, {"latest": f"max(struct({facts})) OVER (PARTITION BY {_ID})"})
+    elsewhere = "alone AND latest.alone AND age < latest.age AND school_id != latest.school_id"
+    close = "levenshtein(answers, latest.answers) <= length(answers) / 5"
+    alike = f"IF({elsewhere}, int(coalesce({close}, scale_score = latest.scale_score, false)), NULL)"
+    moved = f"{elsewhere} AND avg({alike}) OVER (PARTITION BY year, grade, subject, age, latest.age) > 0.5"
+    return with_columns(rows, {"school_id": f"IF({moved}, latest.school_id, school_id)"})
+
+
+def _ranked(rows: DataFrame, retests: str) -> DataFrame:
+    """A file that has no answers for a student competes with none that has: its row `is_donor`."""
+    answered = f"bool_or(answers IS NOT NULL AND NOT voided) OVER (PARTITION BY {_STUDENT}{{}})"
+    rows = with_columns(rows, {"is_donor": f"NOT voided AND {answered.format('')} AND NOT {answered.format(', file')}"})
+    rivals = f"{_STUDENT}, is_donor"
     newest = "max(struct(age, file)) OVER (PARTITION BY {}, attempt)"
     # A file that has the id in several rooms of a school has several children, and each is superseded only in its room.
-    rooms = f"OVER (PARTITION BY {_STUDENT}, file)"
+    rooms = f"OVER (PARTITION BY {rivals}, file)"
     one_child = f"min(classroom_id) {rooms} = max(classroom_id) {rooms}"
-    winner = f"IF({one_child}, {newest.format(_STUDENT)}, {newest.format(_STUDENT + ', classroom_id')})"
-    rows = with_columns(with_columns(rows, {"newest": winner}), {"out": "voided OR newest.age > age"})
+    winner = f"IF({one_child}, {newest.format(rivals)}, {newest.format(rivals + ', classroom_id')})"
+    sheets = f"size(collect_set(IF(voided, NULL, answers)) OVER (PARTITION BY {rivals}{{}}))"
+    is_shared = (
+        f"{sheets.format(', file, classroom_id, attempt')} > {MOST_UNDATED_SITTINGS} "
+        f"OR ({matches('student_id', _PLACEHOLDER)} AND {sheets.format(', classroom_id, attempt')} > 1)"
+    )
+    rows = with_columns(rows, {"newest": winner, "is_shared": is_shared})
+    rows = with_columns(rows, {"out": "voided OR is_shared OR newest.age > age"})
+    took_part, n_marked = "answers IS NOT NULL OR scale_score IS NOT NULL", "length(translate(answers, '.-', ''))"
     attempt = f"attempt {'ASC' if retests == 'first' else 'DESC'} NULLS LAST"
-    order = f"ORDER BY took_part DESC, {attempt}, age DESC, n_marked DESC, scale_score DESC, content, line"
-    in_room = f"PARTITION BY {_STUDENT}, out, classroom_id"
+    order = f"ORDER BY ({took_part}) DESC, {attempt}, age DESC, {n_marked} DESC, scale_score DESC, content, line"
+    in_room = f"PARTITION BY {rivals}, out, classroom_id"
     rows = with_columns(
         rows,
         {
             "copy": f"row_number() OVER ({in_room}, attempt, content ORDER BY age DESC, line)",
             "place": f"row_number() OVER ({in_room} {order})",
-            "other_attempt": f"attempt != first(attempt) OVER (PARTITION BY {_STUDENT}, out {order})",
+            "other_attempt": f"attempt != first(attempt) OVER (PARTITION BY {rivals}, out {order})",
         },
     )
     verdict = case(
         [
             ("voided", "NULL"),
+            (f"is_shared AND (newest.age = age OR {matches('student_id', _PLACEHOLDER)})", literal(reasons.SHARED_ID)),
             ("out", literal(reasons.SUPERSEDED)),
             ("copy > 1", literal(reasons.SENT_TWICE)),
             ("place > 1 OR other_attempt", literal(reasons.RETEST)),
         ]
     )
-    decided = rows.selectExpr(*_ROW, f"{verdict} AS verdict", "IF(out, concat('by ', newest.file), NULL) AS winner")
-    return decided.where("verdict IS NOT NULL")
+    return with_columns(rows, {"verdict": verdict})
 
 
-def with_verdicts(rows: DataFrame, decided: DataFrame) -> DataFrame:
-    settled = {"reason": "coalesce(verdict, reason)", "detail": "coalesce(winner, detail)"}
-    return with_columns(rows.join(decided, _ROW, "left"), settled).drop("verdict", "winner")
+def _with_donors(rows: DataFrame) -> DataFrame:
+    """The newest score that came alone goes to the answers, unless those came later and with a score."""
+    student, stands = f"OVER (PARTITION BY {_STUDENT})", "NOT is_donor AND NOT voided AND verdict IS NULL"
+    offer = (
+        "IF(is_donor AND scale_score IS NOT NULL, struct(age, scale_score, file, line, attempt, classroom_id), NULL)"
+    )
+    rows = with_columns(
+        rows,
+        {
+            "offers": f"collect_list({offer}) {student}",
+            "n_children": f"count_if({stands}) {student}",
+            "answers_from": f"max(IF(is_donor, NULL, struct(age, file))) {student}",
+        },
+    )
+    fits = (
+        "(offer.age > age OR scale_score IS NULL) AND coalesce(offer.attempt = attempt, true) "
+        "AND (n_children = 1 OR offer.classroom_id = classroom_id)"
+    )
+    rows = with_columns(rows, {"donor": f"IF({stands}, array_max(filter(offers, offer -> {fits})), NULL)"})
+    is_taken = f"array_contains(collect_list(concat(donor.line, ' ', donor.file)) {student}, concat(line, ' ', file))"
+    of_donor = f"IF({is_taken}, {literal(reasons.SCORE_JOINED)}, {literal(reasons.SUPERSEDED)})"
+    rows = with_columns(rows, {"verdict": f"IF(is_donor, {of_donor}, verdict)"})
+    winner = "concat('by ', IF(is_donor AND newest.age = age, answers_from.file, newest.file))"
+    return with_columns(rows, {"winner": f"IF(verdict = {literal(reasons.SUPERSEDED)}, {winner}, NULL)"})

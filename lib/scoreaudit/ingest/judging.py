@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame, Row
@@ -13,7 +13,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.ingest import identity, limits, reasons
 from scoreaudit.ingest.ledger import LoadedFile, Place, Tally, place_of
 from scoreaudit.ingest.sql import cached, literal
-from scoreaudit.warehouse.schema import ROOM, TEST, TestId
+from scoreaudit.warehouse.schema import TEST
 
 
 @dataclass
@@ -74,13 +74,14 @@ def settle(rows: DataFrame, ages: Mapping[str, int], retests: str, caches: Cache
 
 
 def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: str = "input") -> None:
-    """Stop if too many of a file's rows are unusable, or if a key names an item that the file does not have."""
+    """Stop if too many of a file's rows are unusable, or if one puts the others in doubt."""
     n_read, unusable = entry.counts.total(), entry.unusable
     if not n_read:
         raise InputError(f"{entry.file}: the file has a header but no rows. Deliver it again, or leave it out.")
-    if unusable.total() <= share * n_read and not unusable[reasons.STRAY_ITEM]:
+    grave = next(filter(unusable.get, reasons.NEVER_PASSED), None)
+    if unusable.total() <= share * n_read and not grave:
         return
-    reason = reasons.STRAY_ITEM if unusable[reasons.STRAY_ITEM] else max(sorted(unusable), key=unusable.__getitem__)
+    reason = grave or max(sorted(unusable), key=unusable.__getitem__)
     first = (
         rows.where(f"file = {literal(entry.file)} AND reason = {literal(reason)}")
         .select("line", "detail")
@@ -88,7 +89,7 @@ def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: s
         .first()
     )
     example = f", first on line {first.line:,}" + (f": {first.detail}" if first.detail else "") if first else ""
-    limit = "" if reason == reasons.STRAY_ITEM else f", above the {100 * share:g}% that input.max_unusable allows"
+    limit = "" if grave else f", above the {100 * share:g}% that input.max_unusable allows"
     raise InputError(
         f"{entry.file}: {unusable.total():,} of {n_read:,} rows ({unusable.total() / n_read:.1%}) cannot be used"
         f"{limit}. Main cause: {reason} ({unusable[reason]:,} of them{example}). "
@@ -107,20 +108,3 @@ def refuse_lookalike_subjects(entries: Iterable[LoadedFile]) -> None:
                     f"{entry.file}: the subjects {other!a} and {subject!a} differ only in how they are typed. "
                     "Spell them alike, or translate one in input.values.subject."
                 )
-
-
-def refuse_huge_rooms(rows: DataFrame, groups: Collection[Row]) -> None:
-    sizes: dict[Place, int] = defaultdict(int)
-    for group in groups:
-        sizes[place_of(group)] += group.students
-    if max(sizes.values(), default=0) <= limits.STUDENTS_PER_ROOM:
-        return
-    answered = rows.where("reason IS NULL AND answers IS NOT NULL")
-    room = F.xxhash64(*TEST, *ROOM).alias("room")
-    if huge := answered.groupBy(room).count().where(f"count > {limits.STUDENTS_PER_ROOM}").coalesce(1).first():
-        row = answered.where(room == huge.room).head(1)[0]
-        raise InputError(
-            f"{row.file}: a room of school {row.school_id} has {huge['count']:,} students in "
-            f"{TestId(row.year, row.grade, row.subject)}, past the limit of {limits.STUDENTS_PER_ROOM:,}. "
-            "Name the column of classrooms or sittings in input.columns.classroom_id, or supply input.roster."
-        )

@@ -10,12 +10,12 @@ from pyspark.sql import Row
 
 from scoreaudit.ingest import keys as key_store
 from scoreaudit.ingest import reasons
-from scoreaudit.ingest.files import digest
 from scoreaudit.ingest.keys import Keys
+from scoreaudit.source_code import digest
 from scoreaudit.warehouse.schema import TestId
 
 Place = TestId | None  # None stands for the rows whose test could not be read
-RESPONSES, KEYS, UNFINISHED = "responses", "keys", "unfinished"
+RESPONSES, KEYS, UNFINISHED, WITHDRAWN = "responses", "keys", "unfinished", "withdrawn"
 
 
 class Tally(NamedTuple):
@@ -33,6 +33,7 @@ class LoadedFile:
     fingerprint: str = ""
     modified: int = 0
     reading: str = ""
+    reader: str | None = None
     item_order: str | None = None
     retests: str = "first"
     newer: str = "modified"
@@ -77,16 +78,19 @@ def place_of(row: Mapping[str, Any] | Row) -> Place:
 class Ledger:
     files: Mapping[str, LoadedFile] = field(default_factory=dict)
     unfinished: frozenset[Place] = frozenset()  # where a load that was cut short may have left its tables at odds
+    withdrawn: frozenset[str] = frozenset()  # the fingerprints of files that are kept out
 
     @classmethod
     def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> "Ledger":
         entries = [LoadedFile.from_row(row) for row in rows]
         unfinished = frozenset(place for entry in entries if entry.role == UNFINISHED for place in entry.places)
-        return cls({entry.file: entry for entry in entries if entry.role != UNFINISHED}, unfinished)
+        withdrawn = frozenset(entry.fingerprint for entry in entries if entry.role == WITHDRAWN)
+        return cls({entry.file: entry for entry in entries if entry.file}, unfinished, withdrawn)
 
     def to_rows(self) -> list[dict[str, Any]]:
         marker = LoadedFile("", UNFINISHED, tallies=tuple(Tally(place, None, 0) for place in self.unfinished))
-        return [entry.to_row() for entry in (*self.files.values(), *([marker] if self.unfinished else []))]
+        kept_out = [LoadedFile("", WITHDRAWN, fingerprint) for fingerprint in sorted(self.withdrawn)]
+        return [entry.to_row() for entry in (*self.files.values(), *kept_out, *([marker] if self.unfinished else []))]
 
     def oldest_first(self, role: str) -> list[LoadedFile]:
         entries = (entry for entry in self.files.values() if entry.role == role)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from scoreaudit.ingest import identity, judging, ledger
-from scoreaudit.ingest.identity import Erased
+from scoreaudit.ingest.erasure import Erased, without_erased
 from scoreaudit.ingest.keys import item_order
 from scoreaudit.ingest.keys.marking import apply_keys, as_read
 from scoreaudit.ingest.ledger import Ledger, LoadedFile, Place, place_of
@@ -21,7 +21,7 @@ from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, RE
 
 OFTEN_ABSENT = (
     *("district_id", "teacher_id", "first_answers", "wrong_to_right", "seconds", "attempt"),
-    *("sex", "race", "free_lunch", "other_covariates"),
+    *("sex", "race", "free_lunch", "other_covariates", "scored_by"),
 )
 
 
@@ -67,7 +67,7 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     erased = plan.erased or (read_erased(warehouse) if plan.before else Erased("", frozenset()))
 
     def judged(rows: DataFrame, may_mark_right: bool, empty: Collection[str] = ()) -> DataFrame:
-        marked = identity.with_hashes(apply_keys(identity.without_erased(rows, erased), after.keys, may_mark_right))
+        marked = identity.with_hashes(without_erased(apply_keys(rows, after.keys, may_mark_right), erased))
         nulls = {name: f"CAST(NULL AS {kind})" for name, kind in marked.dtypes if name in empty}
         return with_columns(plan.caches.keep(marked.drop(*empty)), nulls)  # even an empty column takes time to cache
 
@@ -80,7 +80,7 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     held = [
         entry for entry in after.oldest_first(ledger.RESPONSES) if entry.places & plan.scope and entry.file not in fresh
     ]
-    rejected = warehouse.read(REJECTED_ROWS, pinned=True) if _has_rejected(before) else None
+    rejected = warehouse.read(REJECTED_ROWS, pinned=True) if has_rejected(before) else None
     if held:
         parts.append(judged(_stored_rows(warehouse, rejected, plan.scope, held, bool(before.unfinished)), True))
         groups += judging.count(parts[-1])
@@ -96,7 +96,7 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     plan.after = _with_tallies(after, groups, plan.scope, fresh)
 
 
-def _has_rejected(before: Ledger) -> bool:
+def has_rejected(before: Ledger) -> bool:
     return bool(before.unfinished) or any(tally.reason for entry in before.files.values() for tally in entry.tallies)
 
 
@@ -127,4 +127,4 @@ def _with_tallies(after: Ledger, groups: Sequence[Row], scope: Collection[Place]
         if entry.file in fresh and entry.item_order is not None:
             entry = replace(entry, item_order=item_order(after.keys, entry.tests))
         entries[entry.file] = entry
-    return Ledger(entries)
+    return replace(after, files=entries)

@@ -1,7 +1,7 @@
 """Decide which of tonight's files must be read, and read them as far as standard rows."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import keys as key_store
 from scoreaudit.ingest import side_files
-from scoreaudit.ingest.files import Files, InputFile, digest
+from scoreaudit.ingest.arrivals import note_on, recognise
+from scoreaudit.ingest.files import Files, InputFile
 from scoreaudit.ingest.formats.lines import pin_pieces
 from scoreaudit.ingest.formats.readers import Batch, open_files
 from scoreaudit.ingest.keys.files import KeyMarks, keys_on_records, read_key_files
@@ -21,9 +22,10 @@ from scoreaudit.ingest.rows.shapes import names_its_items, role_of, standard, st
 from scoreaudit.ingest.side_files import Side
 from scoreaudit.settings import Settings
 from scoreaudit.settings.inputs import ResponsesLayout
+from scoreaudit.source_code import digest, fingerprint_of
 from scoreaudit.warehouse.tables import inputs as tables
 
-READER_VERSION = 1  # raise it when the same file and settings would give other rows
+EARLIER_KEYS = "@"  # joins a path to the fingerprint of what it held before
 _LIKELY_NAMES = {
     "answers": "answer|resp|string|marks",
     "scale_score": "score|scale|^ss$",
@@ -37,6 +39,8 @@ class Reading:
     ledger: Ledger  # as it will be, but for the tallies of the files in `fresh`
     named: list[str] = field(default_factory=list)  # tonight's responses and keys
     fresh: set[str] = field(default_factory=set)  # read tonight
+    moved: dict[str, str] = field(default_factory=dict)  # new paths, and the old
+    notes: list[str] = field(default_factory=list)
     rows: list[DataFrame] = field(default_factory=list)
     sides: list[Side] = field(default_factory=list)
     side_fingerprints: dict[str, str] = field(default_factory=dict)
@@ -44,9 +48,14 @@ class Reading:
     may_mark_right: bool = False
 
 
+def reader_fingerprint() -> str:
+    return fingerprint_of("ingest", "settings/inputs")
+
+
 class Reader:
-    def __init__(self, files: Files, settings: Settings, before: Ledger) -> None:
-        self.files, self.settings, self.before = files, settings.input, before
+    def __init__(self, files: Files, settings: Settings, before: Ledger, accepted: Collection[str] = ()) -> None:
+        self.files, self.settings, self.before, self.accepted = files, settings.input, before, accepted
+        self.reading = Reading(before)
         self.covariates = [name for name in settings.paper.covariates if name not in tables.RESPONSES.names]
         sides = ((side_files.ROSTER, self.settings.roster), (side_files.TIMINGS, self.settings.timings))
         self.sides = [(role, layout, files.find(layout.files)) for role, layout in sides if layout]
@@ -63,25 +72,23 @@ class Reader:
         # The warehouse may lie in a folder that is named.
         named = [
             file
-            for file in self.files.find(responses, warehouse and self.files.name(warehouse))
+            for file in self.files.find(
+                responses, warehouse and self.files.name(warehouse), may_wait=bool(self.entries)
+            )
             if file.path not in others
         ]
-        if not named and (responses or not self.entries):
+        if not named and (not self.entries or (responses and not self.files.unfinished)):
             raise InputError("--responses: no file of responses is named, apart from keys and the warehouse. Name one.")
+        reading = self.reading
         with ThreadPoolExecutor(1) as pool:  # reading the keys leaves cores idle
             taken = pool.submit(self.files.fingerprints, named)
-            fresh_keys, fingerprints = self._read_keys(key_files), taken.result()
-        known = Ledger(dict(self.entries)).keys
-        stale = {entry.file for entry in self.entries.values() if _is_stale(entry, known)}
-        again = self._again(stale - {file.path for file in named} - others)
-        found, fingerprints = named + again, fingerprints | self.files.fingerprints(again)
-        changed = [file for file in found if self._enter(file, RESPONSES, fingerprints[file.path], file.path in stale)]
-        reading = Reading(
-            self.before, [file.path for file in (*found, *key_files)], fresh_keys | {file.path for file in changed}
-        )
-        if changed:
+            self._read_keys(self._changed(key_files, self.files.fingerprints(key_files), KEYS))
+            fingerprints = taken.result()
+        if changed := self._changed(named, fingerprints, RESPONSES):
             self._read_responses(changed, reading)
-        reading.ledger = Ledger(self.entries)
+        reading.notes += note_on(self.files.unfinished, "not read, as the name is that of an unfinished or spare copy.")
+        held = {entry.fingerprint for entry in self.entries.values()}
+        reading.ledger = Ledger(self.entries, withdrawn=self.before.withdrawn - held)
         return reading
 
     def layout_of(self, path: str) -> tuple[ResponsesLayout, Role]:
@@ -95,38 +102,70 @@ class Reader:
                 layout, section = source, f"input.sources[{number + 1}]"
         return layout, role_of(layout, section, self.settings.roster is not None, self.covariates)
 
-    def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool = False) -> bool:
-        """Record the file, and say whether it has to be read."""
+    def _changed(self, named: Sequence[InputFile], fingerprints: dict[str, str], role: str) -> list[InputFile]:
+        """Enter the files of one role, and return those that have to be read, whether they were named or not."""
+        reading = self.reading
+        arrivals = recognise(named, fingerprints, self.before, role, lambda path: self._how(path, role), self.accepted)
+        reading.notes += note_on(arrivals.copies, "not read, as another file has the same content.")
+        reading.notes += note_on(arrivals.withdrawn, "not read, as it was withdrawn. --accept PATH loads it again.")
+        reading.moved |= arrivals.moved
+        for path in arrivals.moved.values():
+            del self.entries[path]
+        known, admitted = Ledger(dict(self.entries)), {file.path for file in arrivals.admitted}
+        stale = {entry.file for entry in known.oldest_first(role) if _is_stale(entry, known)}
+        again = self._again(stale - admitted - {*reading.named, *self.side_fingerprints})
+        unnamed = [entry for entry in known.oldest_first(role) if entry.file not in admitted | stale]
+        found = [*arrivals.admitted, *again, *self._read_by_other_code(unnamed)]
+        fingerprints = (
+            {entry.file: entry.fingerprint for entry in unnamed}
+            | self.files.fingerprints(again)
+            | {path: fingerprints[path] for path in admitted}
+        )
+        changed = [file for file in found if self._enter(file, role, fingerprints[file.path], file.path in stale)]
+        reading.named += [file.path for file in found]
+        reading.fresh |= {file.path for file in changed}
+        return changed
+
+    def _how(self, path: str, role: str) -> str:
+        """Fingerprint of the settings and side files by which a file is read."""
         if role == KEYS:
-            how: list[object] = [self.settings.keys.model_dump(), self.marks]
-        else:
-            layout = self.layout_of(file.path)[0].model_dump(include=set(ResponsesLayout.model_fields))
-            has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))
-            sides = [
-                [side.model_dump(exclude={"files"}), sorted(self.side_fingerprints[f.path] for f in own)]
-                for _, side, own in self.sides
-            ]
-            how = [
-                layout,
-                list(layout["positions"]),
-                self.covariates,
-                sides,
-                self.marks if has_keys else "",
-            ]
-        new = LoadedFile(file.path, role, fingerprint, file.modified, reading=digest([READER_VERSION, how]))
-        old = self.entries.get(file.path, new)
-        unchanged = (
-            old is not new
-            and not is_stale
-            and (old.role, old.fingerprint, old.reading) == (role, fingerprint, new.reading)
+            return digest([self.settings.keys.model_dump(), self.marks])
+        layout = self.layout_of(path)[0].model_dump(include=set(ResponsesLayout.model_fields))
+        has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))
+        sides = [
+            [side.model_dump(exclude={"files"}), sorted(self.side_fingerprints[file.path] for file in own)]
+            for _, side, own in self.sides
+        ]
+        return digest([layout, list(layout["positions"]), self.covariates, sides, self.marks if has_keys else ""])
+
+    def _enter(self, file: InputFile, role: str, fingerprint: str, is_stale: bool) -> bool:
+        """Record the file, and say whether it has to be read."""
+        first = self.before.files.get(self.reading.moved.get(file.path, file.path))
+        # Touching or copying a file does not make it newer than its corrections.
+        modified = first.modified if first and first.fingerprint in (fingerprint, "") else file.modified
+        new = LoadedFile(file.path, role, fingerprint, modified, self._how(file.path, role), reader_fingerprint())
+        new = replace(new, retests=self.settings.retests, newer=self.settings.newer)
+        old = self.entries.get(file.path)
+        if old and not is_stale and replace(old, item_order=None, header=(), tallies=(), keys="[]") == new:
+            return False
+        self.entries[file.path] = new
+        return True
+
+    def _read_by_other_code(self, unnamed: Sequence[LoadedFile]) -> list[InputFile]:
+        """Those of them that are still there as they were, and for which tonight's settings are the same."""
+        older = {entry.file: entry for entry in unnamed if entry.reader != reader_fingerprint()}
+        alike = [path for path, entry in older.items() if entry.reading == self._how(path, entry.role)]
+        found = self.files.find(filter(self.files.exists, alike), may_wait=True)
+        intact = {
+            path
+            for path, now in self.files.fingerprints(found).items()
+            if path in older and now == older[path].fingerprint
+        }
+        self.reading.notes += note_on(
+            [path for path in older.keys() - intact if older[path].role == RESPONSES],
+            "its rows stand as another version of scoreaudit read them. Name it in --responses to have it read again.",
         )
-        self.entries[file.path] = replace(
-            old if unchanged else new,
-            modified=file.modified,
-            retests=self.settings.retests,
-            newer=self.settings.newer,
-        )
-        return not unchanged
+        return [file for file in found if file.path in intact]
 
     def _again(self, paths: Iterable[str]) -> list[InputFile]:
         """Files that were not named tonight, but whose stored rows cannot be trusted."""
@@ -142,14 +181,26 @@ class Reader:
                 )
         return self.files.find(paths)
 
-    def _read_keys(self, found: Sequence[InputFile]) -> set[str]:
-        fingerprints = self.files.fingerprints(found)
-        changed = [file for file in found if self._enter(file, KEYS, fingerprints[file.path])]
+    def _read_keys(self, changed: Sequence[InputFile]) -> None:
+        """Where a file's new content lacks the key of a test that is on file, that key is kept, at its old date."""
         for path, (keys, n_rows) in read_key_files(self.files, changed, self.settings).items():
             self.entries[path] = replace(
                 self.entries[path], keys=key_store.to_json(keys), tallies=(Tally(None, None, n_rows),)
             )
-        return {file.path for file in changed}
+            old = self.before.files.get(path)
+            if old and old.fingerprint not in {entry.fingerprint for entry in self.entries.values()}:
+                earlier = key_store.from_json(old.keys)
+                if needed := (earlier.keys() & self.before.contributors.keys()) - keys.keys():
+                    name = f"{path}{EARLIER_KEYS}{old.fingerprint[:12]}"
+                    kept = key_store.to_json({test: earlier[test] for test in earlier if test in needed})
+                    self.entries[name] = replace(
+                        self.entries[path],
+                        file=name,
+                        fingerprint=old.fingerprint,
+                        modified=old.modified,
+                        keys=kept,
+                        tallies=(),
+                    )
 
     def _read_responses(self, changed: Sequence[InputFile], reading: Reading) -> None:
         pin_pieces(self.files.spark, changed)
@@ -222,6 +273,6 @@ def overlooked_columns(path: str, header: Sequence[str], layout: ResponsesLayout
     ]
 
 
-def _is_stale(entry: LoadedFile, keys: key_store.Keys) -> bool:
-    moved = entry.item_order is not None and entry.item_order != key_store.item_order(keys, entry.tests)
+def _is_stale(entry: LoadedFile, known: Ledger) -> bool:
+    moved = entry.item_order is not None and entry.item_order != key_store.item_order(known.keys, entry.tests)
     return entry.role == RESPONSES and (moved or not entry.fingerprint)

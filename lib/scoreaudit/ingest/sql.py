@@ -36,6 +36,13 @@ def extract(value: str, pattern: str) -> str:
     return f"get(regexp_extract_all({value}, {literal(pattern)}, 1), 0)"
 
 
+def without_point_zero(value: str) -> str:
+    """A whole number that passed through a column of floats, as it was before."""
+    return (
+        f"IF(contains({value}, '.0'), regexp_replace({value}, {literal('^([0-9]+)[.]0+$')}, {literal('$1')}), {value})"
+    )
+
+
 def case(branches: Iterable[tuple[str, str]], otherwise: str = NO_TEXT) -> str:
     whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in branches)
     return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise

@@ -58,7 +58,7 @@ def _under_way(plan: Plan) -> Ledger:
         path: replace(entry, fingerprint="") if path in plan.fresh and entry.role == ledger.RESPONSES else entry
         for path, entry in plan.after.files.items()
     }
-    return Ledger(entries, frozenset(plan.scope or {None}))
+    return Ledger(entries, frozenset(plan.scope or {None}), plan.after.withdrawn)
 
 
 def _move_rows(warehouse: Warehouse, plan: Plan, before: Ledger, run_id: str) -> None:

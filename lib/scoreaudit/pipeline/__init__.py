@@ -12,7 +12,7 @@ from scoreaudit.pipeline.analysis import STAGES, analyse
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
 from scoreaudit.pipeline.record import running
 from scoreaudit.pipeline.summary import Summary
-from scoreaudit.settings import Settings
+from scoreaudit.settings import Settings, overridden
 from scoreaudit.spark.session import get_spark
 from scoreaudit.spark.workload import is_small_night
 from scoreaudit.warehouse.opening import open_warehouse
@@ -27,17 +27,22 @@ def run(
     settings: Settings | None = None,
     spark: SparkSession | None = None,
     *,
+    overrides: Sequence[str] = (),
+    accept: Place | Sequence[Place] = (),
     ingest_only: bool = False,
 ) -> Summary:
-    """Load what is new or changed in these files, and redo the results that depend on it."""
+    """Load what is new or changed in these files, and redo the results that depend on it.
+
+    settings: by default, the last run's. accept: files to load although they were withdrawn, or lack many students.
+    """
     files, keys = _texts(responses), None if keys is None else str(keys)
     small = is_small_night(files, keys, str(warehouse))
     spark = spark or get_spark(small)
-    with running(spark, str(warehouse), "run", settings or Settings()) as this:
+    with running(spark, str(warehouse), "run", lambda before: overridden(settings or before, overrides)) as this:
         if not small:
             this.ahead(_start_python, spark)
         with this.stage("ingest"):
-            delivery = ingest.prepare(this.warehouse, files, keys, this.settings)
+            delivery = ingest.prepare(this.warehouse, files, keys, this.settings, _texts(accept))
             this.note_inputs(delivery.summary)
             if delivery.plan.scope and not ingest_only:
                 this.ahead(_start_python, spark)

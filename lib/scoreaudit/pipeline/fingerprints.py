@@ -1,17 +1,13 @@
 """Which tests must be redone: those whose data, neighbours, settings or code differ from when they were analysed."""
 
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from statistics import median
 from typing import Any
 
-from scoreaudit.ingest.files import digest
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.history import linked_tests
+from scoreaudit.source_code import digest, fingerprint_of
 from scoreaudit.warehouse.schema import TEST, TestId
 
 Rows = Mapping[TestId, dict[str, Any]]  # of `analysed_tests`
@@ -22,21 +18,8 @@ _OF_SUMMARIES = {"research", "groups"}  # settings on which no test's own result
 _DECIDE_RESULTS = ("detectors", "pipeline/steps", "sheets", "stages", "stats", "warehouse")
 
 
-def source_files(folder: Traversable | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
-    """The package's files, whether it lies in a folder or a zip."""
-    for entry in sorted((folder or files("scoreaudit")).iterdir(), key=lambda entry: entry.name):
-        if entry.is_file():
-            yield prefix + entry.name, entry.read_bytes()
-        elif entry.name != "__pycache__":
-            yield from source_files(entry, f"{prefix}{entry.name}/")
-
-
-@cache
 def code_fingerprint() -> str:
-    sources = [
-        (name, text) for name, text in source_files() if name.startswith(_DECIDE_RESULTS) and name.endswith(".py")
-    ]
-    return digest([(name, hashlib.sha256(text).hexdigest()) for name, text in sources])
+    return fingerprint_of(*_DECIDE_RESULTS)
 
 
 def by_test(rows: Sequence[dict[str, Any]]) -> dict[TestId, dict[str, Any]]:

@@ -16,10 +16,11 @@ from pyspark.sql import SparkSession
 
 from scoreaudit import __version__
 from scoreaudit.ingest.delivery import IngestSummary
+from scoreaudit.ingest.files import Files
 from scoreaudit.ingest.formats.lines import FEWEST_TASKS
 from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.summary import Summary
-from scoreaudit.settings import Settings
+from scoreaudit.settings import Settings, changed_settings
 from scoreaudit.spark.frames import head_start
 from scoreaudit.spark.properties import with_properties
 from scoreaudit.warehouse.lock import Lock
@@ -36,16 +37,22 @@ log = logging.getLogger("scoreaudit")
 class Run:
     """Nothing is written until a stage first writes, so bad input leaves no trace and an idle night is cheap."""
 
-    def __init__(self, lock: Lock, command: str, settings: Settings | None, ahead: Callable[..., Any]) -> None:
+    def __init__(
+        self, lock: Lock, command: str, choose: Callable[[Settings], Settings], ahead: Callable[..., Any]
+    ) -> None:
         self.ahead = ahead
         self._lock, self._starting, self.has_written = lock, threading.Lock(), False
         self.warehouse = Warehouse(lock.warehouse.spark, lock.warehouse.root, self._ticket)
         self.previous = self._latest = last_run(self.warehouse)
         if self.previous is None and lock.row["holder"] is None:
             refuse_occupied(self.warehouse)
-        self.settings = settings or settings_of(self.previous)
+        spark, before = self.warehouse.spark, settings_of(self.previous)
+        self.settings = _anchored(spark, choose(before))
         now = datetime.now(UTC)
         self.summary = Summary(f"{now:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}", self.warehouse.root)
+        if self.previous:
+            old, new = (settings.model_dump(mode="json") for settings in (_anchored(spark, before), self.settings))
+            self.summary.settings_changed = changed_settings(old, new)
         self.row: Record = {
             "number": self.previous["number"] + 1 if self.previous else 1,
             "command": command,
@@ -80,6 +87,7 @@ class Run:
         summary.files = dict(Counter(file.state for file in ingested.files))
         summary.rows_read, summary.rows_used = ingested.rows_read, ingested.rows_used
         summary.rows_set_aside, summary.rows_erased = ingested.set_aside, ingested.rows_erased
+        summary.rows_dropped, summary.ids_not_found = ingested.rows_dropped, ingested.ids_not_found
         summary.notes = list(ingested.notes)
         self.row |= {
             "inputs": [asdict(file) for file in ingested.files],
@@ -110,14 +118,27 @@ class Run:
         return self._lock.ticket()
 
 
+def _anchored(spark: SparkSession, settings: Settings) -> Settings:
+    """With whole paths, since the night that remembers them may start in another folder."""
+    sides = {name: getattr(settings.input, name) for name in ("roster", "timings")}
+    whole = {
+        name: side.model_copy(update={"files": tuple(map(Files(spark).name, side.files))})
+        for name, side in sides.items()
+        if side
+    }
+    return settings.model_copy(update={"input": settings.input.model_copy(update=whole)})
+
+
 @contextmanager
-def running(spark: SparkSession, root: str, command: str, settings: Settings | None = None) -> Iterator[Run]:
-    """settings: by default, those of the run before."""
+def running(
+    spark: SparkSession, root: str, command: str, choose: Callable[[Settings], Settings] = lambda before: before
+) -> Iterator[Run]:
+    """choose: gives this run's settings, from those of the run before."""
     with with_properties(spark), head_start() as ahead:
         for table in (RUNS, LOADED_FILES):
             ahead(Warehouse(spark, root).read_log, table)
         with Lock(Warehouse(spark, root)) as lock:
-            run = Run(lock, command, settings, ahead)
+            run = Run(lock, command, choose, ahead)
             try:
                 yield run
             except Exception as error:

@@ -15,9 +15,10 @@ from pyspark.sql import SparkSession
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline import Place
 from scoreaudit.pipeline.analysis import PER_TEST_STAGES
-from scoreaudit.pipeline.fingerprints import code_fingerprint, source_files
+from scoreaudit.pipeline.fingerprints import code_fingerprint
 from scoreaudit.pipeline.steps import Steps, sizes_on_file
 from scoreaudit.settings import Settings
+from scoreaudit.source_code import source_files
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.spark.named_files import write_file
 from scoreaudit.spark.paths import content_of, files_under, sha256_of, spelling, usable, without_globs
@@ -26,7 +27,7 @@ from scoreaudit.spark.session import get_spark
 from scoreaudit.spark.workload import is_small_warehouse
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.comparing import TOLERANCE, Difference, differences
-from scoreaudit.warehouse.opening import SEAL, is_seal, open_warehouse
+from scoreaudit.warehouse.opening import SEAL, SEALED_CODE, is_seal, open_warehouse, protect_folder
 from scoreaudit.warehouse.runs import finished_run, require_unchanged
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, SHEETS
@@ -35,7 +36,6 @@ from scoreaudit.warehouse.tables.runs import FINDING_CHANGES
 from scoreaudit.warehouse.unsaved import Unsaved
 from scoreaudit.warehouse.upkeep import stored_tables
 
-CODE = "scoreaudit.zip"
 INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS)
 CACHES = (SHEETS, BUNDLE_SCORES)
 
@@ -64,7 +64,8 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
             raise InputError(f"{out}: there is something here already, and a seal replaces nothing. Give a new folder.")
     if run["code_fingerprint"] != code_fingerprint():
         raise InputError(f"{warehouse}: its results were made by other code than this. Repeat `scoreaudit run` first.")
-    write_file(spark, f"{sealed.folder}/{CODE}", [zipped_code()])
+    write_file(spark, f"{sealed.folder}/{SEALED_CODE}", [zipped_code()])
+    protect_folder(sealed)
     if not files_under(spark, without_globs(sealed.folder)):
         raise InputError(
             f"{out}: Spark does not see what this machine writes there, as with Spark Connect on another machine. "
@@ -84,6 +85,7 @@ def seal(warehouse: Place, out: Place, spark: SparkSession | None = None) -> str
     }
     text = json.dumps(manifest, indent=2).encode()
     write_file(spark, f"{sealed.folder}/{SEAL}", [text])  # last: without it, this is no seal
+    protect_folder(sealed)
     return hashlib.sha256(text).hexdigest()
 
 

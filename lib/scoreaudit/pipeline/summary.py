@@ -2,15 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+
+from pyspark.sql import Row
 
 from scoreaudit.pipeline.fingerprints import Rows
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import Record, Warehouse
-from scoreaudit.warehouse.tables.analysis import COVERAGE, ITEM_MODELS
-from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
+from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS, ITEM_MODELS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS
+
+MOST_FAULTS_LISTED = 200
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Findings:
     pairs_flagged: int = 0
     tests_covered: dict[str, int] = field(default_factory=dict)  # by detector
     tests_not_covered: dict[str, dict[str, int]] = field(default_factory=dict)  # by detector and reason
+    data_faults: dict[str, int] = field(default_factory=dict)  # by kind
     warnings: list[str] = field(default_factory=list)
 
 
@@ -38,6 +42,9 @@ class Summary:
     rows_used: int = 0
     rows_set_aside: dict[str, int] = field(default_factory=dict)  # by reason
     rows_erased: int = 0
+    rows_dropped: int = 0  # by files that replaced others
+    ids_not_found: int = 0  # of those to erase
+    settings_changed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     tests_on_file: int = 0
     tests_analysed: int = 0
@@ -57,8 +64,11 @@ def count_changes(warehouse: Warehouse) -> dict[str, int]:
 def describe_tests(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
     """What ran on the tests, and what to beware of."""
     unconverged = warehouse.records(ITEM_MODELS, lambda rows: rows.where("NOT converged").drop("parameters"))
-    miskeyed = warehouse.records(ITEM_PARAMETERS, lambda rows: rows.where("suspect_key IS NOT NULL"))
-    found = Findings(warnings=_provisional_tests(tests) + _unconverged_fits(unconverged) + _suspect_keys(miskeyed))
+    faults = warehouse.records(DATA_FAULTS)
+    found = Findings(
+        data_faults=dict(Counter(sorted(row["kind"] for row in faults)).most_common()),
+        warnings=_provisional_tests(tests) + _unconverged_fits(unconverged) + fault_lines(faults)[:MOST_FAULTS_LISTED],
+    )
     coverage = [(row["detector"], row["reason"]) for row in warehouse.records(COVERAGE) if row["detector"] in detectors]
     for (detector, reason), count in Counter(sorted(coverage, key=repr)).most_common():
         if reason is None:
@@ -101,9 +111,11 @@ def _unconverged_fits(models: Sequence[Record]) -> list[str]:
     )
 
 
-def _suspect_keys(items: Sequence[Record]) -> list[str]:
-    return sorted(
-        f"{TestId(*map(row.__getitem__, TEST))}, item {row['item_id'].removeprefix(':')}: strong students prefer "
-        f"{row['suspect_key']} to the key. Check the key."
-        for row in items
-    )
+def fault_lines(faults: Iterable[Record | Row]) -> list[str]:
+    """Rows of `data_faults`, in words. Those of whole tests come first."""
+    lines = []
+    for row in faults:
+        test, school, room = TestId(*map(row.__getitem__, TEST)), row["school_id"], row["classroom_id"]
+        place = f"{test}{school and f', school {school}'}{room and f', room {room}'}"
+        lines.append((school != "", -row["n_left_out"] * (school == ""), f"{place}: {row['detail']}"))
+    return [line for *_, line in sorted(lines)]

@@ -17,7 +17,7 @@ from scoreaudit.warehouse.schema import TEST, records
 
 WHOLE_TABLES = (
     *("runs", "analysed_tests", "classroom_findings", "coverage", "calibration", "copying_rooms", "item_parameters"),
-    *("prevalence", "prevalence_curve", "gain_schools", "participation"),
+    *("prevalence", "prevalence_curve", "gain_schools", "participation", "data_faults"),
     *("school_findings", "district_findings", "teacher_findings"),
 )
 FLAGGED_ROW_TABLES = ("copying_pairs", "preknowledge", "classroom_measures")
@@ -120,7 +120,7 @@ def read_summary(source: WarehouseSource) -> tuple[Tables, dict[str, Run]]:
     tables["paper_rule"] = tables.pop("classroom_measures")[[*ROOM_KEY, "mode"]]
     runs = read_runs(tables.pop("runs"))
     for name, rows in tables.items():
-        keys = [key for key in (*ROOM_KEY, "district_id", "teacher_id", "detector", "level") if key in rows]
+        keys = [key for key in (*ROOM_KEY, "district_id", "teacher_id", "detector", "level", "detail") if key in rows]
         tables[name] = rows.sort_values(keys, ignore_index=True)
     settings = latest(runs).settings
     rooms, pairs = _with_districts(tables["classroom_findings"]), tables["copying_rooms"]

@@ -42,6 +42,9 @@ def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
         "coverage": sharing(*TEST),
         "analysed_tests": lambda rows: sharing(*TEST)(rows)[[*TEST, "provisional"]],
         "finding_changes": sharing("district_id"),
+        "data_faults": lambda rows: pd.concat(
+            [_in_brief(sharing(*TEST)(rows[rows.school_id == ""])), sharing(*ROOM_KEY)(rows)]
+        ),
         "item_parameters": sharing(*TEST),
         "gain_schools": sharing(*TEST, "school_id"),
         "participation": sharing(*TEST, "school_id"),
@@ -84,6 +87,11 @@ def only_own_students(
         is_own = np.array([[(student, year, room.subject) in own for year in years] for student in sheets.student_ids])
         kept[room] = replace(sheets, scores=np.where(is_own, sheets.scores, np.nan)).take(is_own[:, 1])
     return tables, kept
+
+
+def _in_brief(faults: pd.DataFrame) -> pd.DataFrame:
+    """Of a whole test's faults, those that left students out, without the state's figures."""
+    return faults[faults.n_left_out > 0].assign(detail="the key does not fit the answers.", n_left_out=None)
 
 
 def _index(rows: pd.DataFrame, names: tuple[str, ...]) -> pd.MultiIndex:

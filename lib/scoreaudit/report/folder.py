@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scoreaudit.errors import InputError
+from scoreaudit.permissions import protect
 
 MANIFEST, DRAFT = ".scoreaudit-files.json", ".scoreaudit-draft"
 Manifest = dict[str, list[str]]  # by path within the folder: the checksums of what a report wrote there
@@ -38,17 +39,23 @@ def check_folder(folder: Path) -> Manifest:
 
 
 @contextmanager
-def rewriting(folder: Path) -> Iterator[Path]:
+def rewriting(folder: Path, is_public: bool = False) -> Iterator[Path]:
     """Gives an empty folder to write in. The last report stays whole unless the block ends without an error."""
     old, draft = check_folder(folder), folder / DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        draft.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        draft.mkdir(mode=0o700)
     except OSError as error:
         raise InputError(f"--out {folder}: cannot write here: {error.strerror}. Give another folder.") from None
     try:
         yield draft
+        entries = {entry.name for entry in draft.iterdir()}
+        if not is_public:
+            protect(draft, entries)
         _publish(draft, folder, old)
+        if not is_public:
+            protect(folder, {*entries, MANIFEST})
     finally:
         shutil.rmtree(draft)
 

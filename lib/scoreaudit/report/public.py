@@ -34,7 +34,7 @@ def write_public_report(source: WarehouseSource, out: Path) -> Path:
         fewest_students=FEWEST_STUDENTS,
         fewest_rooms=FEWEST_ROOMS,
     )
-    with rewriting(out) as draft:
+    with rewriting(out, is_public=True) as draft:
         (draft / "index.html").write_text(page, "utf-8")
         write_csv(totals, draft / "totals.csv")
         write_workbook({"Totals": totals}, draft / "totals.xlsx")

@@ -1,5 +1,8 @@
 """One settings object, from a TOML file and KEY=VALUE overrides."""
 
+import json
+import re
+import textwrap
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +17,7 @@ from scoreaudit.settings.inputs import InputSettings
 from scoreaudit.settings.research import ResearchSettings
 from scoreaudit.settings.signals import SignalSettings
 
+_WINDOWS_PATH = re.compile(r'^[^#\'\n]*"(?:[A-Za-z]:|[\w. -]+)\\(?![\\"]|u[0-9a-fA-F]{4})', re.MULTILINE)
 DetectorName = Literal["paper", "tampering", "copying", "gains", "changes", "person_fit", "preknowledge", "timing"]
 
 
@@ -32,7 +36,32 @@ class Settings(SignalSettings):
 
 
 def load_settings(config: Path | str | None = None, overrides: Sequence[str] = ()) -> Settings:
-    values = _read_toml(Path(config)) if config else {}
+    return _validated(_read_toml(Path(config)) if config else {}, overrides, config)
+
+
+def overridden(settings: Settings, overrides: Sequence[str]) -> Settings:
+    return (
+        _validated(settings.model_dump(mode="json", exclude_defaults=True), overrides, None) if overrides else settings
+    )
+
+
+def changed_settings(before: Any, after: Any, name: str = "") -> list[str]:
+    """Each as `name: old -> new`. before, after: the settings as JSON."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return [
+            line
+            for key in before | after
+            for line in changed_settings(before.get(key), after.get(key), f"{name}.{key}")
+        ]
+    return [] if before == after else [f"{name[1:]}: {_in_brief(before)} -> {_in_brief(after)}"]
+
+
+def _in_brief(value: Any) -> str:
+    value = value.get("files", value) if isinstance(value, dict) else value
+    return "none" if value is None else textwrap.shorten(json.dumps(value, ensure_ascii=False), 200, placeholder="...")
+
+
+def _validated(values: dict[str, Any], overrides: Sequence[str], config: Path | str | None) -> Settings:
     for override in overrides:
         _apply(override, values)
     try:
@@ -48,7 +77,13 @@ def load_settings(config: Path | str | None = None, overrides: Sequence[str] = (
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        if windows_path := _WINDOWS_PATH.search(text):
+            raise InputError(
+                f"{path}: line {text.count(chr(10), 0, windows_path.end()) + 1}: between double quotes, a backslash "
+                "changes the next character. Write the path with /, or between single quotes."
+            )
+        return tomllib.loads(text)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read the settings: {error}. Give a TOML file saved as UTF-8.") from None
 

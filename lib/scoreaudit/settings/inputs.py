@@ -116,6 +116,8 @@ class Layout(Section):
     """The sheet of a workbook; needed where more than one has the columns."""
     decimal: Literal[".", ","] | None = None
     """The decimal sign; needed only for scores such as `1,234`."""
+    date_order: Literal["mdy", "dmy"] | None = None
+    """Whether the month or the day comes first; needed only for dates such as `4/5/2024`."""
     columns: dict[FieldName, Texts] = Field({})
     """The file's column for each field. One per item: a pattern (`"q#"`) or a list. `""` ignores a column."""
     constants: dict[FieldName, Text] = Field({})
@@ -161,7 +163,9 @@ class InputSettings(ResponsesLayout):
     """Files that give each student's seconds per item."""
     max_unusable: float = Field(0.05, ge=0, le=1)
     """The share of a file's rows that may be unusable before the run stops."""
+    max_dropped: float = Field(0.1, ge=0, le=1)
+    """The share of a file's students that a new version of it may lack before the run stops."""
     retests: Literal["first", "last"] = "first"
     """Which `attempt` is used where a student took a test more than once."""
     newer: Literal["modified", "name"] = "modified"
-    """Which of two files supersedes the other: the one modified later, or the one whose path sorts later."""
+    """Which of two files supersedes the other: the one whose content is newer, or the one whose path sorts later."""

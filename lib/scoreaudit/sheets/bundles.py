@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreaudit.settings import Settings
+from scoreaudit.sheets.faults import find_faults, without_faults
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats, Ints, chunks
@@ -39,8 +40,10 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     )
 
 
-def make_sheet(test: TestId, rows: pa.Table, items: pd.DataFrame, settings: Settings) -> Sheet:
-    """rows: the test's responses, in any order; items: its rows of `items`."""
+def make_sheet(
+    test: TestId, rows: pa.Table, items: pd.DataFrame, settings: Settings
+) -> tuple[Sheet, list[dict[str, object]]]:
+    """rows: the test's responses, in any order; items: its rows of `items`. Also returns its `data_faults`."""
     students = to_frame(rows.sort_by([(name, "ascending") for name in (*ROOM, "student_id")]))
     new_school = _changes(students.school_id)
     students["school"] = new_school.cumsum(dtype=np.int32)
@@ -48,8 +51,10 @@ def make_sheet(test: TestId, rows: pa.Table, items: pd.DataFrame, settings: Sett
     forms = Forms(items.sort_values(["form", "position"], ignore_index=True))
     form = forms.numbers(students.form)
     forms = forms.with_option_counts(students.answers, form)
+    faults = find_faults(Sheet(test, students, forms))
+    students = without_faults(faults)
     students["score"] = _comparable_scores(students, forms, form, settings)
-    return Sheet(test, students, forms)
+    return Sheet(test, students, forms), faults.rows
 
 
 def bundle_rows(sheet: Sheet) -> list[slice]:

@@ -12,13 +12,16 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds, group_mea
 from scoreaudit.stats.students.patterned_marks import filled_in_endings
 from scoreaudit.warehouse.schema import ROOM, TestId
 
+AT_FAULT = "there is a fault in the data: "
+
 
 @dataclass(frozen=True)
 class Sheet:
     """`students` is sorted by school, room and student, and indexed from 0.
 
     It has the columns of `responses`; `score`, this test's comparable score; `school` and `room`, numbers that rise
-    down the rows; and a column for each other score on file, named like `prior:math`, `now:reading` or `next:math`.
+    down the rows; `fault`, null unless the student's answers were left out; and a column for each other score on file,
+    named like `prior:math`, `now:reading` or `next:math`.
     """
 
     test: TestId
@@ -49,6 +52,11 @@ class Sheet:
     def answered(self) -> Bools:
         """Who marked at least one option."""
         return self.letters.max(axis=1, initial=-1) >= 0
+
+    @property
+    def why_no_answers(self) -> str:
+        causes = self.students.fault.dropna()
+        return AT_FAULT + causes.mode().iloc[0] if len(causes) else "the test has scores only"
 
     @cached_property
     def filled_endings(self) -> Bools:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import IO, Any
 
 import psutil
@@ -42,6 +43,8 @@ FOR_LARGE_WORK = (
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 
+_PRIVATE: dict[str, Any] = {"umask": 0o077} if os.name == "posix" else {}  # Spark's scratch files hold students' rows
+
 DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
@@ -51,6 +54,7 @@ DELTA = {
 DEFAULTS = {
     "spark.app.name": "scoreaudit",
     "spark.ui.showConsoleProgress": "false",
+    "spark.hadoop.fs.permissions.umask-mode": "077",
     "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "4",
     "spark.sql.icu.caseMappings.enabled": "false",  # as in Spark 3.5; loading ICU takes over a second
@@ -127,7 +131,7 @@ def _launch(properties: Mapping[str, str]) -> Any:
     with tempfile.TemporaryFile() as chatter:
         streams = {} if is_debugging() else {"stdout": chatter, "stderr": chatter}
         try:
-            return launch_gateway(SparkConf(loadDefaults=False).setAll(list(properties.items())), streams)
+            return launch_gateway(SparkConf(loadDefaults=False).setAll(list(properties.items())), streams | _PRIVATE)
         except RuntimeError:
             raise SetupError(_why_no_start(chatter)) from None
 
@@ -164,6 +168,9 @@ def submitted_spark() -> SparkSession:
     if master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
+    if is_local:  # this JVM has its user's umask
+        for scratch in jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString():
+            Path(scratch).chmod(0o700)
     if not given.contains("spark.sql.shuffle.partitions") and is_local:
         spark.conf.set("spark.sql.shuffle.partitions", str(2 * spark.sparkContext.defaultParallelism))
     return spark

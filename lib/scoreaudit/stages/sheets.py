@@ -8,13 +8,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates, to_frame
+from scoreaudit.sheets.faults import whole_test
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.history import link_scores, linked_tests
 from scoreaudit.sheets.sheet import Sheet
-from scoreaudit.stages.cells import Cell, Group, for_each, packed, together
+from scoreaudit.stages.cells import Cell, Group, for_each, packed, together, unpacked
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.packing import pack_rows
 from scoreaudit.warehouse.schema import ROOM, TEST
+from scoreaudit.warehouse.tables.analysis import DATA_FAULTS
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
 SCORES, ANSWERS = "scores", "answers"  # the two halves of a bundle's columns
@@ -40,16 +42,26 @@ def sheet_of(group: Group) -> Sheet:
     return Sheet(group.test, to_frame(students), Forms(group.parts(ITEMS.name)[0].to_pandas()))
 
 
+def data_faults(cells: DataFrame) -> DataFrame:
+    """cells: of `sheets`."""
+    return unpacked(cells.where(cells.frame == DATA_FAULTS.name), DATA_FAULTS, lambda test, rows: rows)
+
+
+def _as_table(faults: list[dict[str, object]]) -> pa.Table:
+    return pa.Table.from_pylist(faults, DATA_FAULTS.arrow_schema).drop_columns(TEST)
+
+
 def _bundle(scope: Scope, group: Group) -> Iterator[Cell]:
     """The test's own cells, and its scores for each test that is linked to it."""
     test, rows = group.test, group.rows(RESPONSES, STUDENT_COLUMNS)
     for place, name in enumerate(other_covariates(scope.settings)):
         rows = rows.append_column(name, pa.concat_tables(group.parts(RESPONSES.name))[f"covariate_{place}"])
-    sheet = make_sheet(test, rows, group.rows(ITEMS).drop_columns(TEST).to_pandas(), scope.settings)
+    sheet, faults = make_sheet(test, rows, group.rows(ITEMS).drop_columns(TEST).to_pandas(), scope.settings)
     scores = pack_rows(sheet.students[["student_id", "score"]])
     yield from (Cell(other, None, repr(test), scores) for other in linked_tests(test, scope.sizes))
     if test in scope.sizes:
         yield Cell(test, None, ITEMS.name, sheet.forms.rows)
+        yield Cell(test, None, DATA_FAULTS.name, _as_table(faults))
         for number, own in enumerate(bundle_rows(sheet)):
             yield Cell(test, number, SCORES, sheet.students.iloc[own][_IN_SCORES])
             yield Cell(test, number, ANSWERS, sheet.students.iloc[own].drop(columns=_IN_SCORES))
@@ -59,7 +71,10 @@ def _link(scope: Scope, group: Group) -> Iterator[Cell]:
     test, bundles, start = group.test, group.parts(SCORES), 0
     others = {other: group.parts(repr(other))[0] for other in linked_tests(test, scope.on_file)}
     own = pa.concat_tables(bundles)
-    for name, scores in link_scores(test, own["student_id"], others).items():
+    linked, doubts = link_scores(test, own["student_id"], others)
+    faults = group.parts(DATA_FAULTS.name)[0].to_pylist() + [whole_test(*doubt) for doubt in doubts]
+    yield Cell(test, None, DATA_FAULTS.name, _as_table(faults))
+    for name, scores in linked.items():
         own = own.append_column(name, pa.array(scores))
     for number, bundle in enumerate(bundles):
         yield Cell(test, number, SCORES, own.slice(start, len(bundle)))

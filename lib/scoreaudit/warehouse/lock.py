@@ -21,7 +21,7 @@ import psutil
 from scoreaudit.errors import InputError, WarehouseBusy
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.spark.paths import usable
-from scoreaudit.warehouse.opening import is_seal
+from scoreaudit.warehouse.opening import is_seal, protect_folder
 from scoreaudit.warehouse.store import Record, Warehouse
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.tables.runs import WRITE_LOCK
@@ -68,6 +68,7 @@ class Lock:
         self._released.set()
         if self._tickets is not None:
             self._heart.join()
+            protect_folder(self._open)
             if error is None:
                 self._check()
             with suppress(Exception):  # if Spark has died, the next writer takes over
@@ -91,6 +92,7 @@ class Lock:
             self._write(self.row)
             if (found := self._read())["holder"] != self._id:
                 raise self._busy(found)
+        protect_folder(self._open)
         self._sure_until = started + LEASE_SECONDS / 2
         return turn
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter, Row, SparkSession
 
 from scoreaudit.errors import InputError, WarehouseBusy
+from scoreaudit.permissions import is_shared
 from scoreaudit.spark.frames import sql_columns, sql_type
 from scoreaudit.spark.paths import anchored, split
 from scoreaudit.warehouse.schema import BYTES, RUN_ID, TEST, TIME, Table, TestId, among
@@ -39,7 +41,10 @@ class Warehouse:
         self.spark, self.root, self.ticket = spark, str(root).rstrip("/"), ticket
         self.schema = quoted(self.root.removeprefix(SCHEMA_PREFIX)) if self.root.startswith(SCHEMA_PREFIX) else None
         self.folder = anchored(self.root)
-        self._storage = _ON_DISK if not self.schema and split(self.folder)[0] in ("", "file") else {}
+        scheme, _, path = split(self.folder)
+        self.on_disk = Path(path) if not self.schema and scheme in ("", "file") else None
+        umask = "027" if self.on_disk and is_shared(self.on_disk) else "077"
+        self._storage = _ON_DISK | {"fs.permissions.umask-mode": umask} if self.on_disk else {}
 
     def path(self, table: Table) -> str:
         return f"{self.folder}/{table.name}"

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql.types import ArrayType, FractionalType, StructField, StructType
+from pyspark.sql.types import ArrayType, DoubleType, FloatType, FractionalType, StructField, StructType
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest.files import TABLE_PREFIX, Files, InputFile, reading
-from scoreaudit.ingest.formats import text, whole_files
+from scoreaudit.ingest.formats import delimited, headers, text, whole_files
 from scoreaudit.ingest.formats.lines import measure, number
-from scoreaudit.ingest.rows.columns import Binding, Role, bind, expected_names
+from scoreaudit.ingest.rows.columns import STRINGS, Binding, Role, bind, expected_names
 from scoreaudit.ingest.sql import NO_TEXT, literal
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
-from scoreaudit.spark.frames import stacked
 from scoreaudit.spark.paths import strict_reader, without_globs
 from scoreaudit.spark.properties import with_properties
 
@@ -27,13 +26,13 @@ class Batch:
     files: Sequence[InputFile]
     header: Sequence[str]
     bindings: Sequence[Binding]
-    # `file`, `line`, `cell_count` (null unless it is wrong), and c0, c1... for the bound places of the header
+    # `file`, `line`, `flaw` (null unless its cells are amiss), and c0, c1... for the bound places of the header
     records: DataFrame
 
 
 def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: Role) -> list[Batch]:
     expected = expected_names(layout, role)
-    texts: dict[text.Header, list[InputFile]] = defaultdict(list)
+    texts: dict[headers.Header, list[InputFile]] = defaultdict(list)
     parquets: dict[StructType, list[InputFile]] = defaultdict(list)
     batches, plain = [], []
     for file in found:
@@ -41,13 +40,12 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
         if kind in ("delimited", "fixed"):
             plain.append(file)
         elif kind in whole_files.FORMATS:
-            cells = whole_files.read_whole(files, file, kind, layout, expected, role.section)
-            batches.append(_from_cells(files, file, cells, layout, role))
+            batches.append(_from_whole(files, file, kind, layout, role))
         elif kind == "parquet" and file.parts == (file.path,):
             parquets[open_typed(files, [file], kind).schema].append(file)
         else:
             batches.append(_from_typed(files, [file], kind, layout, role))
-    for file, header in zip(plain, text.find_headers(files, plain, layout, expected, role.section), strict=True):
+    for file, header in zip(plain, headers.find_headers(files, plain, layout, expected, role.section), strict=True):
         texts[header].append(file)
     batches += [_from_typed(files, alike, "parquet", layout, role) for alike in parquets.values()]
     return batches + [_from_text(files, alike, header, layout, role) for header, alike in texts.items()]
@@ -56,9 +54,9 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
 def header_of(files: Files, file: InputFile, expected: Collection[str]) -> Sequence[str]:
     """The column names of a file for which there is no layout yet."""
     if file.format == "delimited":
-        return next(text.find_headers(files, [file], Layout(), expected, "input")).names
+        return next(headers.find_headers(files, [file], Layout(), expected, "input")).names
     if file.format in whole_files.FORMATS:
-        return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")]
+        return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")[0]]
     return open_typed(files, [file], file.format).columns
 
 
@@ -91,13 +89,13 @@ def _places(bindings: Sequence[Binding]) -> list[int]:
     return sorted({place for binding in bindings for places in binding.columns.values() for place in places})
 
 
-def _from_text(files: Files, alike: Sequence[InputFile], header: text.Header, layout: Layout, role: Role) -> Batch:
+def _from_text(files: Files, alike: Sequence[InputFile], header: headers.Header, layout: Layout, role: Role) -> Batch:
     bindings = bind(alike[0].path, header.names, layout, role)
     if layout.positions:
         return Batch(alike, header.names, bindings, text.read_fixed(files.spark, alike, layout, _places(bindings)))
     needed = 1 + max(bindings[0].columns.get(field, (0,))[0] for field in (*role.required, "answers"))
-    parts = text.read_delimited(files.spark, alike, text.Delimited(layout, header, _places(bindings), needed))
-    return Batch(alike, header.names, bindings, stacked(parts))
+    records = text.read_delimited(files.spark, alike, layout, header)
+    return Batch(alike, header.names, bindings, delimited.cells(records, header, _places(bindings), needed))
 
 
 def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Layout, role: Role) -> Batch:
@@ -125,18 +123,25 @@ def _as_text(field: StructField, separator: str) -> str:
         missing = "" if separator else " "
         return f"array_join(CAST({column} AS ARRAY<STRING>), {literal(separator)}, '{missing}')"
     if isinstance(kind, FractionalType):  # ids and codes are stored as floats wherever one is missing
-        whole = f"abs({column}) < 1e18 AND {column} = rint({column})"
+        exact = 2**24 if isinstance(kind, FloatType) else 2**53 if isinstance(kind, DoubleType) else 10**18
+        whole = f"abs({column}) < {exact} AND {column} = rint({column})"
         return (
             f"CASE WHEN isnan({column}) THEN NULL WHEN {whole} THEN string(bigint({column})) ELSE string({column}) END"
         )
     return f"CAST({column} AS STRING)"
 
 
-def _from_cells(files: Files, file: InputFile, cells: pd.DataFrame, layout: Layout, role: Role) -> Batch:
+def _from_whole(files: Files, file: InputFile, kind: str, layout: Layout, role: Role) -> Batch:
+    cells, codes = whole_files.read_whole(files, file, kind, layout, expected_names(layout, role), role.section)
     header = [str(name) for name in cells.columns]
     bindings = bind(file.path, header, layout, role)
     places = _places(bindings)
     columns = {f"c{place}": [whole_files.as_text(value) for value in cells.iloc[:, place]] for place in places}
+    if codes is not None and isinstance(layout, ResponsesLayout):  # a code that the layout explains is a mark
+        marks = {*(layout.coding.blank or ()), *(layout.coding.several or ()), *(layout.coding.not_presented or ())}
+        for place in {place for own in bindings for name in STRINGS for place in own.columns.get(name, ())}:
+            texts = zip(columns[f"c{place}"], map(whole_files.as_text, codes.iloc[:, place]), strict=True)
+            columns[f"c{place}"] = [code if code in marks else cell for cell, code in texts]
     chosen = pd.DataFrame({"line": cells.index, **columns})
     schema = ", ".join(["line long", *(f"{name} string" for name in columns)])
     records = files.spark.createDataFrame(chosen if len(chosen) else [], schema)
@@ -147,4 +152,4 @@ def _filled(records: DataFrame, places: Collection[int]) -> DataFrame:
     names = [f"c{place}" for place in places]
     first_filled = ", ".join(f"nullif(trim({name}), '')" for name in names)
     filled = records.where(f"coalesce({first_filled}) IS NOT NULL")
-    return filled.selectExpr("file", "line", *names, f"{NO_TEXT} AS cell_count")
+    return filled.selectExpr("file", "line", *names, f"{NO_TEXT} AS flaw")

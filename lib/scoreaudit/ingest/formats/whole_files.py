@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from collections.abc import Collection
 from typing import Any
 
@@ -10,17 +11,18 @@ import pandas as pd
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import limits
 from scoreaudit.ingest.files import Files, InputFile
-from scoreaudit.ingest.formats.text import TITLE_LINES, best_row, no_header
-from scoreaudit.settings.inputs import Layout
+from scoreaudit.ingest.formats.headers import TITLE_LINES, best_row, no_header
+from scoreaudit.settings.inputs import Coding, Layout, ResponsesLayout
 from scoreaudit.spark.paths import content_of
 
 FORMATS = ("xlsx", "sas", "xport", "spss", "stata")
+MOST_EXACT = 10**15  # a spreadsheet keeps 15 digits
 
 
 def read_whole(
     files: Files, file: InputFile, kind: str, layout: Layout, expected: Collection[str], section: str
-) -> pd.DataFrame:
-    """The cells under their column names, indexed by row number."""
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The cells under their column names, indexed by row number; and again with the codes declared as missing."""
     if file.size > limits.WHOLE_FILE_BYTES:
         raise InputError(
             f"{file.path}: larger than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for this format. "
@@ -29,7 +31,7 @@ def read_whole(
     content = io.BytesIO(content_of(files.spark, file.path))
     try:
         if kind == "xlsx":
-            return _workbook(content, file.path, layout, expected, section)
+            return _workbook(content, file.path, layout, expected, section), None
         return _statistical(content, kind, layout)
     except (InputError, MemoryError, ImportError):
         raise
@@ -40,10 +42,12 @@ def read_whole(
 def as_text(value: Any) -> str | None:
     if pd.isna(value):
         return None
+    if isinstance(value, int | float) and abs(value) >= MOST_EXACT:
+        return f"{value:E}"
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _statistical(content: io.BytesIO, kind: str, layout: Layout) -> pd.DataFrame:
+def _statistical(content: io.BytesIO, kind: str, layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     import pyreadstat
 
     read: Any = {
@@ -52,21 +56,27 @@ def _statistical(content: io.BytesIO, kind: str, layout: Layout) -> pd.DataFrame
         "spss": pyreadstat.read_sav,
         "stata": pyreadstat.read_dta,
     }[kind]
-    cells, _ = read(content, encoding=None if layout.encoding == "utf-8" else "WINDOWS-1252")
-    return cells.set_axis(range(1, len(cells) + 1))
+    encoding = None if layout.encoding == "utf-8" else "WINDOWS-1252"
+    cells, _ = read(content, encoding=encoding)
+    has_codes = kind != "xport" and isinstance(layout, ResponsesLayout) and layout.coding != Coding()
+    codes = read(io.BytesIO(content.getvalue()), encoding=encoding, user_missing=True)[0] if has_codes else None
+    return cells.set_axis(range(1, len(cells) + 1)), codes
 
 
 def _workbook(content: io.BytesIO, path: str, layout: Layout, expected: Collection[str], section: str) -> pd.DataFrame:
     import openpyxl
 
-    book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    with zipfile.ZipFile(content) as parts:  # the quick mode does not know of merged cells
+        is_quick = not any(b"mergeCell " in parts.read(name) for name in parts.namelist() if "worksheets/" in name)
+    book = openpyxl.load_workbook(content, read_only=is_quick, data_only=True)
     if layout.sheet and layout.sheet not in book.sheetnames:
         raise InputError(
             f"{path}: there is no sheet '{layout.sheet}'. Set {section}.sheet to one of {book.sheetnames}."
         )
     headers = {}
     for sheet in [book[layout.sheet]] if layout.sheet else book.worksheets:
-        sheet.reset_dimensions()  # some programs record too small a size, and rows past it would be lost
+        if is_quick:
+            sheet.reset_dimensions()  # some programs record too small a size, and rows past it would be lost
         top = sheet.iter_rows(max_row=TITLE_LINES, values_only=True)
         headers[sheet.title] = best_row(([as_text(value) or "" for value in row] for row in top), expected)
     most = max(count for count, _ in headers.values())
@@ -78,8 +88,12 @@ def _workbook(content: io.BytesIO, path: str, layout: Layout, expected: Collecti
             f"{path}: the sheets {titles} all have the columns. Save each as a file, or set {section}.sheet."
         )
     first = headers[titles[0]][1] + 1
-    names, *rows = ([_shown(cell) for cell in row] for row in book[titles[0]].iter_rows(min_row=first))
+    sheet = book[titles[0]]
+    names, *rows = ([_shown(cell) for cell in row] for row in sheet.iter_rows(min_row=first))
     padded = [(row + [None] * len(names))[: len(names)] for row in rows]
+    for merged in () if is_quick else sheet.merged_cells.ranges:  # a cell that spans rows stands for each of them
+        for row in range(merged.min_row, merged.max_row + 1) if merged.min_row > first else ():
+            padded[row - first - 1][merged.min_col - 1] = _shown(sheet.cell(merged.min_row, merged.min_col))
     numbers = range(first + 1, first + 1 + len(rows))
     return pd.DataFrame(padded, index=numbers, columns=[name or "" for name in names], dtype=object)
 

@@ -6,7 +6,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any, NamedTuple
 
 from scoreaudit.errors import InputError
-from scoreaudit.ingest.files import digest
+from scoreaudit.source_code import digest
 from scoreaudit.warehouse.schema import TestId
 
 RIGHT_OR_WRONG = "1"  # the key of an item whose options are unknown

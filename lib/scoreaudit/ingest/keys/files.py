@@ -184,6 +184,11 @@ def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
         raise InputError(
             f"{place}: unknown status '{cell('status')}'. Use one of {known}, or set input.keys.values.status."
         )
+    if status == "scored" and re.search(r"\w *(?:[,;&+]|\bAND\b) *\w", written) and not re.search(r"\bOR\b", written):
+        raise InputError(
+            f"{place}: the key '{written[:10]}' may mean all of these options, or any. If any one is right, write them "
+            "with nothing between. If all must be chosen, give it the status `constructed`, and points as its answers."
+        )
     key = None if written in marks.statuses else marks.accepted(written)
     if key is None and status == "scored":
         raise InputError(

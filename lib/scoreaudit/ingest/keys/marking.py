@@ -115,6 +115,8 @@ def as_read(stored: DataFrame) -> DataFrame:
     restored = {name: f"coalesce(as_read.{name}, {name})" for name in AS_READ}
     restored |= {name: f"as_read.{name}" for name in HOW_TO_READ}
     restored |= {name: f"IF({revocable}, NULL, {name})" for name in ("reason", "detail")}
+    restored["scale_score"] = "IF(scored_by IS NULL, scale_score, scored_by.own_score)"
+    restored["scored_by"] = "IF(false, scored_by, NULL)"
     return with_columns(stored, restored | {"unmatched": "false"}).drop("as_read", "run_id")
 
 

@@ -44,7 +44,7 @@ class Decoder:
     @cached_property
     def table(self) -> dict[str, str]:
         """The meaning of each character that does not stand for itself."""
-        table = dict.fromkeys(LETTERS + ".*-" + RIGHT, UNKNOWN) | {self.mark_for(ours): ours for ours in ".-"}
+        table = dict.fromkeys(LETTERS + ".*-" + RIGHT, UNKNOWN) | {self.mark_for(ours): ours for ours in ".*-"}
         table |= {self.stand_ins.get(mark, mark): ours for mark, ours in self.meanings.items()}
         changed = {mark: ours for mark, ours in table.items() if mark != ours or ours == RIGHT}
         return {} if changed == {RIGHT: UNKNOWN} else changed
@@ -59,7 +59,7 @@ class Decoder:
         return " " in self.meanings
 
     def mark_for(self, ours: str) -> str:
-        """A character, other than a space, that means blank (`.`) or not presented (`-`)."""
+        """A character, other than a space, that means blank (`.`), several (`*`) or not presented (`-`)."""
         marks = (mark for mark, meaning in self.meanings.items() if meaning == ours and len(mark) == 1 and mark != " ")
         return next(marks, chr(0x4D00 + ord(ours)))
 
@@ -109,6 +109,7 @@ class Decoder:
                 (f"length({cell}) = 1", cell),
                 *((f"{cell} = {literal(mark)}", literal(stand_in)) for mark, stand_in in self.stand_ins.items()),
                 (is_in(f"coalesce({cell}, '')", NOTHING), literal(self._empty_cell)),
+                (matches(cell, self._several_options), literal(self.mark_for("*"))),
             ],
             f"coalesce({extract(cell, '^0*([0-9])([.,]0+)?$')}, {literal(UNKNOWN)})",
         )
@@ -121,6 +122,13 @@ class Decoder:
             ((f"gap = {literal(value)}", f"array{span(text)}") for value, text in ranges.items()),
             "CAST(NULL AS ARRAY<INT>)",
         )
+
+    @property
+    def _several_options(self) -> str:
+        """A pattern for a cell such as `AB` or `[A|B]`. Late letters would take in words, such as `OMIT`."""
+        marks = [mark for mark, ours in self.meanings.items() if ours in LETTERS[:8] and len(mark) == 1]
+        one = f"[{re.escape(''.join(marks))}]" if marks else "(?!)"
+        return f"^[\\[({{]?{one}(?:[ ,;|/&+]*{one})+[\\])}}]?$"
 
     @property
     def _empty_cell(self) -> str:

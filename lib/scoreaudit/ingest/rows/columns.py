@@ -9,7 +9,8 @@ from scoreaudit.errors import InputError
 from scoreaudit.ingest import limits
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
 
-PER_ITEM = ("answers", "first_answers", "seconds", "key")
+STRINGS = ("answers", "first_answers")
+PER_ITEM = (*STRINGS, "seconds", "key")
 
 
 @dataclass(frozen=True)

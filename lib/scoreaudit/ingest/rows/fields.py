@@ -7,12 +7,27 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import limits, reasons
 from scoreaudit.ingest.formats.readers import Batch
-from scoreaudit.ingest.rows.columns import PER_ITEM, Binding
-from scoreaudit.ingest.sql import NO_TEXT, between, case, extract, is_in, literal, matches, new_stage, with_columns
+from scoreaudit.ingest.rows.columns import PER_ITEM, STRINGS, Binding
+from scoreaudit.ingest.rows.dates import attempt_number, is_ambiguous_date
+from scoreaudit.ingest.sql import (
+    NO_TEXT,
+    between,
+    case,
+    extract,
+    is_in,
+    literal,
+    matches,
+    new_stage,
+    with_columns,
+    without_point_zero,
+)
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
 
 BETWEEN_ITEMS = "\x1f"  # joins the cells of a field that has a column per item
-NOTHING = ("", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N")
+NOTHING = (
+    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "Null", "null", "(null)", "NaN", "nan", "None", "\\N"),
+    *("#N/A", "#NULL!", "#REF!", "#VALUE!", "#NAME?"),
+)
 NO_SCORE = (
     *(text.upper() for text in NOTHING),
     *(
@@ -44,8 +59,8 @@ _YEAR_FROM_GRADE = re.compile(r"\s*grade\s*\+\s*(\d{4})\s*")
 def read_fields(batch: Batch, layout: Layout) -> DataFrame:
     """One row per record and subject: `file`, `line`, the fields that the batch has, and `reason` and `detail`."""
     rows = _texts(batch, layout)
-    present = [name for name in rows.columns if name not in ("file", "line", "cell_count")]
-    parsers = _parsers(layout)
+    present = [name for name in rows.columns if name not in ("file", "line", "flaw")]
+    parsers = _parsers(layout) | {name: _code(name) for name in present if name.startswith("covariate_")}
     typed = {f"_{name}": parser for name, parser in parsers.items() if name in present}
     rows = new_stage(with_columns(new_stage(rows), typed))
     if offset := _YEAR_FROM_GRADE.fullmatch(layout.constants.get("year", "")):
@@ -55,7 +70,7 @@ def read_fields(batch: Batch, layout: Layout) -> DataFrame:
     problems = _problems(present, layout, year_given=not offset)
     rows = with_columns(rows, {"reason": case((condition, literal(reason)) for condition, reason, _ in problems)})
     # With a cell too many or too few, any field may hold a column that must not be stored, such as a name.
-    values = [f"IF(cell_count IS NULL, {f'_{name}' if name in parsers else name}, NULL) AS {name}" for name in present]
+    values = [f"IF(flaw IS NULL, {f'_{name}' if name in parsers else name}, NULL) AS {name}" for name in present]
     detail = case((f"reason = {literal(reason)}", detail) for _, reason, detail in problems if detail)
     return rows.selectExpr("file", "line", *values, "reason", f"{detail} AS detail")
 
@@ -71,7 +86,7 @@ def _texts(batch: Batch, layout: Layout) -> DataFrame:
     else:
         structs = [", ".join(f"{text} AS {name}" for name, text in texts.items()) for texts in per_subject]
         fields = [f"inline(array({', '.join(f'struct({struct})' for struct in structs)}))"]
-    return batch.records.selectExpr("file", "line", "cell_count", *fields)
+    return batch.records.selectExpr("file", "line", "flaw", *fields)
 
 
 def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
@@ -81,7 +96,8 @@ def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
     if name in PER_ITEM:  # spaces may be marks
         return f"concat_ws({literal(BETWEEN_ITEMS)}, {', '.join(cells)})" if len(cells) > 1 else cells[0]
     trimmed = [f"trim(replace(replace({cell}, {literal(chr(0xA0))}, ' '), '\\t', ' '))" for cell in cells]
-    text = trimmed[0] if len(cells) == 1 else f"concat_ws('/', {', '.join(trimmed)})"
+    parts = ", ".join(f"coalesce({_code(cell)}, '')" for cell in trimmed)
+    text = trimmed[0] if len(cells) == 1 else f"concat_ws('/', {parts})"
     if not codes:
         return text
     pairs = {code.strip().lower(): meaning for code, meaning in codes.items()}
@@ -89,19 +105,23 @@ def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
     return f"coalesce(try_element_at(map({lookup}), lower({text})), {text})"
 
 
+def _code(text: str) -> str:
+    """An id or a category, or null. SAS and Stata write a full stop for none."""
+    return f"IF({is_in(text, (*NOTHING, '.'))}, NULL, {without_point_zero(text)})"
+
+
 def _parsers(layout: Layout) -> dict[str, str]:
     return {
         "year": _year_digits(),
         "grade": _grade(),
-        "subject": f"IF(subject = '' OR length(subject) > {limits.SUBJECT_LENGTH}, NULL, lower(subject))",
-        **{name: f"IF({name} = '', NULL, {name})" for name in (*IDS, "sex", "race", "free_lunch", "item_id")},
-        "student_id": f"IF({is_in('student_id', NOTHING)}, NULL, student_id)",
-        "form": f"IF({is_in('form', NOTHING)}, '', form)",
+        "subject": f"IF(length(subject) > {limits.SUBJECT_LENGTH}, NULL, lower({_code('subject')}))",
+        **{name: _code(name) for name in (*IDS, "sex", "race", "free_lunch", "item_id")},
+        "form": f"coalesce({_code('form')}, '')",
         "scale_score": f"IF({_no_score(layout)}, NULL, {number('scale_score', layout.decimal)})",
         "weight": number("weight", layout.decimal or ","),
         "wrong_to_right": _whole("wrong_to_right"),
         "position": _whole("position"),
-        "attempt": _attempt(),
+        "attempt": attempt_number(layout.date_order),
         "voided": case(
             [(is_in("upper(voided)", YES), "true"), (is_in("upper(voided)", NO + NOTHING), "false")], "NULL"
         ),
@@ -111,11 +131,11 @@ def _parsers(layout: Layout) -> dict[str, str]:
 def _problems(present: Collection[str], layout: Layout, year_given: bool) -> list[tuple[str, str, str | None]]:
     """The condition, reason and detail of each fault that a row can have on its own. The first that holds counts."""
     ids = [name for name in (*IDS, "subject", "form") if name in present]
-    scientific = "^[0-9][.,][0-9]+E[+][0-9]+$"
-    rounded = " OR ".join(f"(contains({name}, 'E+') AND {matches(name, scientific)})" for name in ids if name in IDS)
+    rounded = " OR ".join(_is_rounded(name) for name in ids if name in IDS)
     no_score = f"_scale_score IS NULL AND NOT {_no_score(layout)}"
     checks = [
-        ("", "cell_count IS NOT NULL", reasons.CELLS, "cell_count"),
+        ("", f"flaw = {literal(reasons.OPEN_QUOTE)}", reasons.OPEN_QUOTE, None),
+        ("", "flaw IS NOT NULL", reasons.CELLS, "flaw"),
         (
             "",
             " OR ".join(f"contains({name}, {literal(chr(0xFFFD))})" for name in ids) or "false",
@@ -127,6 +147,7 @@ def _problems(present: Collection[str], layout: Layout, year_given: bool) -> lis
         ("subject", "_subject IS NULL", reasons.SUBJECT, None),
         ("student_id", "_student_id IS NULL", reasons.NO_STUDENT, None),
         ("", rounded or "false", reasons.ROUNDED_ID, None),
+        *((name, _is_rounded(name), reasons.ROUNDED_ANSWERS, None) for name in STRINGS),
         ("voided", "_voided IS NULL", reasons.VOID_FLAG, _shown("voided")),
         ("voided", "_voided", reasons.VOIDED, None),
         (
@@ -137,9 +158,17 @@ def _problems(present: Collection[str], layout: Layout, year_given: bool) -> lis
         ),
         ("scale_score", no_score, reasons.SCORE, _shown("scale_score")),
         ("wrong_to_right", f"_wrong_to_right IS NULL AND NOT {is_in('wrong_to_right', NOTHING)}", reasons.COUNT, None),
+        ("attempt", f"_attempt IS NULL AND {is_ambiguous_date(layout.date_order)}", reasons.AMBIGUOUS_DATE, None),
         ("attempt", f"_attempt IS NULL AND NOT {is_in('attempt', NOTHING)}", reasons.ATTEMPT, None),
     ]
     return [(condition, reason, detail) for needs, condition, reason, detail in checks if not needs or needs in present]
+
+
+def _is_rounded(name: str) -> str:
+    """In scientific notation, as Excel, R, Python or Java write it."""
+    scientific = "^ *[0-9]([.,][0-9]+[Ee][+]?|[Ee][+])[0-9]{1,3} *$"
+    has_point = " OR ".join(f"contains({name}, '{sign}')" for sign in ".,+")
+    return f"({name} < 'A' AND ({has_point}) AND {matches(name, scientific)})"
 
 
 def _shown(name: str) -> str:
@@ -182,11 +211,6 @@ def _grade() -> str:
     return f"int({case(named, spelt)})"
 
 
-def _attempt() -> str:
-    date = extract("attempt", "^([0-9]{4}-[0-9]{2}-[0-9]{2})")
-    return f"double(coalesce(replace({date}, '-'), {extract('attempt', '^([0-9]{1,8})([.,]0*|[+])?$')}))"
-
-
 def _no_score(layout: Layout) -> str:
     declared = [code.strip().upper() for code in layout.no_score] if isinstance(layout, ResponsesLayout) else []
     codes = sorted({*NO_SCORE, *declared})
@@ -217,3 +241,7 @@ def number(name: str, decimal: str | None) -> str:
     may_be_huge = f"contains({name}, 'e') OR contains({name}, 'E') OR octet_length({name}) > 98"
     in_range = f"NOT ({may_be_huge}) OR NOT {huge}"
     return f"IF({between(f'right({name}, 1)', '.', '9')} AND ({in_range}), try_cast({written} AS DOUBLE), NULL)"
+
+
+def known_time(time: str) -> str:
+    return f"IF({time} > 0 AND {time} < 1e9, {time}, NULL)"

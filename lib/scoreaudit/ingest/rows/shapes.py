@@ -4,23 +4,22 @@ import re
 from collections.abc import Collection, Sequence
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
-from scoreaudit.ingest import limits, reasons
+from scoreaudit.ingest import reasons
 from scoreaudit.ingest.formats.readers import Batch
 from scoreaudit.ingest.keys import Keys, describe
 from scoreaudit.ingest.keys.marking import join_forms
 from scoreaudit.ingest.rows.coding import Decoder
-from scoreaudit.ingest.rows.columns import Role, plain
-from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, number, read_fields
-from scoreaudit.ingest.sql import NO_TEXT, case, literal, with_columns
+from scoreaudit.ingest.rows.columns import STRINGS, Role, plain
+from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, known_time, read_fields
+from scoreaudit.ingest.rows.item_rows import gathered_items
+from scoreaudit.ingest.sql import NO_TEXT, literal, with_columns
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
-from scoreaudit.spark.frames import json_rows, sql_type
-from scoreaudit.warehouse.schema import ROOM, TEST, TestId
+from scoreaudit.spark.frames import sql_type
+from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
-STRINGS = ("answers", "first_answers")
 _OPTIONAL = ("classroom_id", "district_id", "teacher_id", "form", *STRINGS, "wrong_to_right", "seconds", "scale_score")
 # What a row has before the keys are applied.
 _TYPES = {name: sql_type(kind) for name, kind, _ in RESPONSES.columns if name != "as_read"} | {
@@ -45,7 +44,7 @@ def role_of(layout: ResponsesLayout, section: str, has_roster: bool, covariates:
 def names_its_items(batch: Batch, layout: ResponsesLayout) -> bool:
     """Whether the rows may depend on where the keys put each item_id."""
     if layout.shape == "item":
-        return "position" not in batch.bindings[0]
+        return "item_id" in batch.bindings[0]
     return layout.item_columns == "by_id" and any(binding.per_item for binding in batch.bindings)
 
 
@@ -59,7 +58,7 @@ def student_rows(batch: Batch, layout: ResponsesLayout, keys: Keys) -> DataFrame
         rows, {"form": "coalesce(form, '')" if "form" in rows.columns else "''", "coding": decoder.stored}
     )
     if layout.shape == "item":
-        return _gathered(rows.drop("gap"), path, layout, decoder, keys)
+        return gathered_items(rows.drop("gap"), path, layout, decoder, keys)
     strings = {name: has_cells(batch, name) for name in STRINGS if name in rows.columns}
     rows = with_columns(rows, {name: decoder.cells(name, cells) for name, cells in strings.items()})
     rows = with_columns(rows, {name: decoder.characters(name, cells) for name, cells in strings.items()})
@@ -105,7 +104,9 @@ def with_seconds(rows: DataFrame, batch: Batch, layout: Layout) -> DataFrame:
         )
         spaces_only = " AND ".join(f"NOT contains(seconds, '{between}')" for between in (",", ";", "|", "  "))
         cells = f"IF({spaces_only}, split({listed}, ' '), split({commas}, {literal(' *[,;|] *| +')}))"
-    rows = with_columns(rows, {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {_known('time')})"})
+    rows = with_columns(
+        rows, {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {known_time('time')})"}
+    )
     return with_columns(rows, {"seconds": "IF(array_max(seconds) IS NULL, NULL, seconds)"})
 
 
@@ -153,80 +154,3 @@ def _order(batch: Batch, test: TestId, form: str, keys: Keys, fields: Sequence[s
         elif ids != columns:
             order[f"{name}_places"] = [places[item_id] for item_id in ids]
     return order
-
-
-def _known(time: str) -> str:
-    return f"IF({time} > 0 AND {time} < 1e9, {time}, NULL)"
-
-
-def _gathered(rows: DataFrame, path: str, layout: ResponsesLayout, decoder: Decoder, keys: Keys) -> DataFrame:
-    """From one row per item."""
-    if "position" not in rows.columns:
-        if "item_id" not in rows.columns:
-            raise InputError(f"{path}: header: there is no column 'position' or 'item_id'. Name one in input.columns.")
-        rows = _with_positions(rows, keys)
-    strings = [name for name in STRINGS if name in rows.columns]
-    cell = "upper(trim({}))" if decoder.ignores_case else "trim({})"
-    marks = {name: decoder.character(cell.format(name)) for name in strings}
-    marks |= (
-        {"seconds": _known(f"float({number('trim(seconds)', layout.decimal or ',')})")}
-        if "seconds" in rows.columns
-        else {}
-    )
-    placed = f"coalesce(position BETWEEN 1 AND {limits.ITEMS_PER_FORM}, false)"
-    no_item = "position IS NULL AND trim(answers) = ''" + (" AND item_id IS NULL" if "item_id" in rows.columns else "")
-    reason = case([(f"reason IS NULL AND NOT {placed} AND NOT ({no_item})", literal(reasons.ITEM))], "reason")
-    cells = ", ".join(f"{mark} AS {name}" for name, mark in marks.items())
-    rows = with_columns(rows, {"item": f"IF({placed}, struct(position, {cells}), NULL)", "reason": reason})
-    same = [
-        name
-        for name in ("file", *TEST, "student_id", *ROOM, "form", "attempt", "coding", "reason", "detail")
-        if name in rows.columns
-    ]
-    others = [
-        name for name in rows.columns if name not in (*same, *marks, "line", "item", "position", "item_id", "key")
-    ]
-    alone = F.expr(f"IF(reason IS NULL OR reason = {literal(reasons.VOIDED)}, 0, line)").alias("alone")
-    gathered = rows.groupBy(*same, alone).agg(
-        F.min("line").alias("line"),
-        F.count("*").cast("int").alias("n_rows"),
-        F.sort_array(F.collect_list("item")).alias("items"),
-        *(F.max(name).alias(name) for name in others),
-    )
-    whole = "size(items) = get(items.position, size(items) - 1) AND items.position = sequence(1, size(items))"
-    gathered = with_columns(gathered, {"whole": f"size(items) > 0 AND {whole}"})
-    gathered = with_columns(gathered, {"items": "IF(whole, items, array_distinct(items))"})
-    filler = "." if layout.coding.no_row == "blank" else "-"
-    skipped = "item.position - coalesce(get(items, place - 1).position, 0) - 1"
-    joined = {
-        name: f"nullif(array_join(IF(whole, items.{name}, transform(items, (item, place) -> "
-        f"concat(repeat({literal(decoder.mark_for(filler))}, {skipped}), item.{name}))), ''), '')"
-        for name in strings
-    }
-    if "seconds" in marks:
-        padded = f"concat(array_repeat(float(NULL), {skipped}), array(item.seconds))"
-        spread = f"flatten(transform(items, (item, place) -> {padded}))"
-        joined["seconds"] = f"IF(array_max(items.seconds) IS NULL, NULL, IF(whole, items.seconds, {spread}))"
-    twice = "reason IS NULL AND NOT whole AND size(array_distinct(items.position)) < size(items)"
-    return with_columns(
-        gathered, joined | {"filler": literal(filler), "reason": f"IF({twice}, {literal(reasons.TWO_ANSWERS)}, reason)"}
-    )
-
-
-def _with_positions(rows: DataFrame, keys: Keys) -> DataFrame:
-    places = [
-        {**test._asdict(), "key_form": form, "lower_id": item.item_id.lower(), "position": position}
-        for test, forms in keys.items()
-        for form, items in forms.items()
-        for position, item in enumerate(items, 1)
-        if item.item_id
-    ]
-    schema = "year: int, grade: int, subject: string, key_form: string, lower_id: string, position: int"
-    formed = join_forms(rows, keys, "unused: int", lambda test, form: {}).withColumn("lower_id", F.lower("item_id"))
-    joined = formed.join(
-        F.broadcast(json_rows(rows.sparkSession, places, schema)), [*TEST, "key_form", "lower_id"], "left"
-    )
-    named = f"concat({literal(chr(39))}, left(item_id, 40), {literal(chr(39))})"
-    return with_columns(joined, {"detail": f"IF(reason IS NULL AND position IS NULL, {named}, detail)"}).select(
-        *rows.columns, "position"
-    )

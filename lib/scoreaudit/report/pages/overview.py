@@ -70,6 +70,7 @@ def overview_page(site: Site) -> str:
         coverage=_coverage(tables["coverage"]),
         unanalysed=unanalysed.reason.str.partition(";")[0].value_counts().items() if len(unanalysed) else [],
         rejected=tables["rejected"].groupby("reason").n_rows.sum().sort_values(ascending=False).to_dict(),
+        faults=records(tables["data_faults"].sort_values("school_id", key=lambda ids: ids != "", kind="stable")),
         doubted_keys=_doubted_keys(tables["item_parameters"]),
         prevalence=prevalence_lines(tables["prevalence"], contents.district),
         figure_two=plots.figure_two(tables["prevalence_curve"], PAPER_CUTOFF),

@@ -5,8 +5,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest.files import Files, reading
+from scoreaudit.ingest.formats.headers import no_header
 from scoreaudit.ingest.formats.readers import Batch, open_files
-from scoreaudit.ingest.formats.text import no_header
 from scoreaudit.ingest.rows.columns import Role, plain
 from scoreaudit.ingest.rows.fields import NO, NOTHING, YES, number, read_fields
 from scoreaudit.settings.inputs import Layout
@@ -14,7 +14,7 @@ from scoreaudit.studies.research.retest_scores import MATCH_ON
 from scoreaudit.studies.research.rooms import IDS, variable_name
 
 MOST_VARIABLES = 200
-_MISSING = (*NOTHING, "n/a", ".", "-", "--", "*")
+_MISSING = (*NOTHING, ".", "-", "--", "*")
 
 
 def read_variables(spark: SparkSession, path: str) -> pd.DataFrame:

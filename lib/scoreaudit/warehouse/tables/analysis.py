@@ -48,6 +48,19 @@ ITEM_MODELS = Table(
     ),
 )
 
+DATA_FAULTS = Table(
+    "data_faults",
+    "fault found in the data",
+    (
+        *TEST_COLUMNS,
+        Column("school_id", TEXT, "School; empty if the fault is the whole test's."),
+        ROOM_COLUMNS[1],
+        Column("kind", TEXT, "What it seems to be; the manual's page on faults lists the kinds."),
+        Column("detail", TEXT, "What was found, and what to do. It names no student, and gives away no key."),
+        Column("n_left_out", INT, "Students who are left out of the analysis for it."),
+    ),
+)
+
 COVERAGE = Table(
     "coverage",
     "test and detector",

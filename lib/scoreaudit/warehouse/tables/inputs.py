@@ -47,6 +47,11 @@ RESPONSES = Table(
         Column(
             "as_read", AS_READ, "The form and marks as the file had them, if they differ; a new key applies to these."
         ),
+        Column(
+            "scored_by",
+            pa.struct([("file", TEXT), ("own_score", DOUBLE)]),
+            "Where `scale_score` came from a file of scores alone: that file, and the score that this row had.",
+        ),
     ),
     partitioned=True,
 )
@@ -107,10 +112,16 @@ LOADED_FILES = Table(
     "file that the warehouse holds",
     (
         Column("file", TEXT, "Its path."),
-        Column("role", TEXT, "`responses` or `keys`; a row marked `unfinished` lists the tests of a load under way."),
+        Column(
+            "role",
+            TEXT,
+            "`responses` or `keys`. A row marked `unfinished` lists the tests of a load under way, and one marked "
+            "`withdrawn` has the fingerprint of a file that is kept out.",
+        ),
         Column("fingerprint", TEXT, "Of its content: up to 64 MB, its SHA-256. Empty until it is wholly loaded."),
-        Column("modified", LONG, "When it was last modified, in milliseconds since 1970."),
+        Column("modified", LONG, "Its time of modification when its content was first seen, in ms since 1970."),
         Column("reading", TEXT, "Fingerprint of the layout, roster and timings with which it was read."),
+        Column("reader", TEXT, "Fingerprint of the code that read it."),
         Column("item_order", TEXT, "Fingerprint of the keys' item ids, where the file names its items."),
         Column("retests", TEXT, "The setting `input.retests` that was applied."),
         Column("newer", TEXT, "The setting `input.newer` that was applied."),
