@@ -13,7 +13,7 @@ from scoreaudit.ingest import reading, reasons
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.store import Warehouse
 
-pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The pyarrow engine")]
 DEFAULTS = Settings()
 
 

@@ -58,8 +58,10 @@ def test_years_link_only_for_one_child_whose_grade_rose_by_one():
 
 
 def test_numbers_right_are_standardised_within_forms():
-    right = np.random.default_rng(0).binomial(10, np.repeat([0.3, 0.7], 100))
-    rows = {"answers": ["A" * n + "B" * (10 - n) for n in right], "form": np.repeat(["hard", "easy"], 100)}
+    rng = np.random.default_rng(0)
+    is_right = rng.random((200, 10)) < np.repeat([0.35, 0.7], 100)[:, None]
+    marks = np.where(is_right, "A", rng.choice(list("BCD"), is_right.shape))
+    rows = {"answers": list(map("".join, marks)), "form": np.repeat(["hard", "easy"], 100)}
     responses = pd.DataFrame({**TEST, **rows, "school_id": "s", "student_id": np.arange(200).astype(str)})
     (sheet,) = sheets_of(responses, pd.DataFrame({**TEST, "form": ["hard", "easy"], "key": "A" * 10})).values()
     np.testing.assert_allclose(sheet.students.groupby("form").score.agg(["mean", "std"]), [[0, 1], [0, 1]], atol=1e-9)

@@ -72,7 +72,10 @@ def _in_latest_school(rows: DataFrame) -> DataFrame:
     elsewhere = "alone AND latest.alone AND age < latest.age AND school_id != latest.school_id"
     close = "levenshtein(answers, latest.answers) <= length(answers) / 5"
     alike = f"IF({elsewhere}, int(coalesce({close}, scale_score = latest.scale_score, false)), NULL)"
-    moved = f"{elsewhere} AND avg({alike}) OVER (PARTITION BY year, grade, subject, age, latest.age) > 0.5"
+    two_files, sheet = "OVER (PARTITION BY year, grade, subject, age, latest.age)", "xxhash64(answers, scale_score)"
+    # A score that everybody has tells nobody apart.
+    is_telling = f"count({alike}) {two_files} < 3 OR min({sheet}) {two_files} != max({sheet}) {two_files}"
+    moved = f"{elsewhere} AND avg({alike}) {two_files} > 0.5 AND ({is_telling})"
     return with_columns(rows, {"school_id": f"IF({moved}, latest.school_id, school_id)"})
 
 
