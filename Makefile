@@ -1,22 +1,26 @@
 VENV ?= .venv
 PINS ?= requirements/dev.txt
-PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
-	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+PYTHON ?= python3.15
+JAVA ?= 25
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+OLDEST := VENV=.venv-spark35 PINS=requirements/spark35.txt PYTHON=python3.11 JAVA=17
 DEMO := out/demo
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
-.PHONY: help setup demo test test-slow test-cluster test-storage test-connect test-formats test-deployments test-install test-spark35 notebooks lint bench dist docs pins
+.PHONY: help setup setup-spark35 demo test test-slow test-cluster test-storage test-connect test-formats test-deployments test-install test-spark35 notebooks lint bench dist docs pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
 setup: $(READY) ## Create .venv, with Java if need be and Delta's jars
 
+setup-spark35: ## Create .venv-spark35 as the oldest clusters are: Spark 3.5, Python 3.11 and Java 17
+	$(MAKE) setup $(OLDEST)
+
 $(READY): $(PINS) pyproject.toml scripts/set_up.py
-	@test -n "$(PYTHON)" || { echo "Install Python 3.11 or later, or name it: make PYTHON=/path/to/python"; exit 1; }
-	@$(PYTHON) scripts/set_up.py $(VENV) $(PINS)
+	@$(PYTHON) -c '' 2>/dev/null || { echo "Install $(PYTHON), or name it: make PYTHON=/path/to/python"; exit 1; }
+	@$(PYTHON) scripts/set_up.py $(VENV) $(PINS) $(JAVA)
 	@touch $@
 
 demo: $(READY) ## Simulate a district, run everything, print the findings and the report's path
@@ -38,10 +42,10 @@ test-storage: $(READY) ## Run on S3 and HDFS, served on loopback; needs micromam
 test-connect: $(READY) ## Run through a Spark Connect server on loopback
 	$(BIN)/pytest -m connect $(ARGS)
 
-test-formats: $(READY) ## Open and upgrade what earlier releases write
+test-formats: $(READY) setup-spark35 ## Open and upgrade what earlier releases write
 	$(BIN)/pytest -m formats $(ARGS)
 
-test-deployments: dist ## The four above at once, which is quicker
+test-deployments: dist setup-spark35 ## The four above at once, which is quicker
 	scripts/fetch_servers.sh $(VENV) $(VENV)/share/servers
 	$(BIN)/pytest -m "cluster or storage or connect or formats" $(ARGS)
 
@@ -49,7 +53,7 @@ test-install: dist ## Install the wheel and the git URL outside the checkout, an
 	$(BIN)/pytest -m install $(ARGS)
 
 test-spark35: ## Run the pipeline's tests on Spark 3.5 with Delta 3.3
-	$(MAKE) test VENV=.venv-spark35 PINS=requirements/spark35.txt ARGS="tests/pipeline tests/warehouse $(ARGS)"
+	$(MAKE) test $(OLDEST) ARGS="tests/pipeline tests/warehouse $(ARGS)"
 
 notebooks: $(READY) ## Run the notebooks on the warehouse of `make demo`
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute notebooks/*.ipynb

@@ -1,4 +1,4 @@
-"""Create a virtual environment that can run Spark with Delta: `set_up.py VENV PINS`. Needs only Python itself."""
+"""Create a virtual environment that can run Spark with Delta: `set_up.py VENV PINS JAVA`. Needs only Python."""
 
 import os
 import re
@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-OLDEST_JAVA = 17
 DELTA_GROUPS = ("io.delta", "io.unitycatalog")  # Spark has all else that Delta needs
 
 POM = """<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>x</artifactId><version>0</version>
@@ -41,20 +40,20 @@ def install_packages(venv: Path, pins: Path) -> None:
     must(remedy, uv, "pip", "install", "--python", python, "--compile-bytecode", "-r", pins, "-e", ROOT)
 
 
-def java_is_suitable() -> bool:
+def installed_java() -> str | None:
     java = shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else None)
     version = re.search(r'version "(\d+)', run(java, "-version").stderr) if java else None
-    return version is not None and int(version[1]) >= OLDEST_JAVA
+    return version[1] if version else None
 
 
-def provide_java(own: Path) -> None:
+def provide_java(own: Path, version: str) -> None:
     link = own / "java"
-    if not link.is_dir() and not java_is_suitable():
-        remedy = f"Install Java {OLDEST_JAVA} or 21 (Debian: openjdk-17-jre-headless), then repeat this."
+    if not link.is_dir() and installed_java() != version:
+        remedy = f"Install Java {version}, or micromamba, then repeat this."
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None) or sys.exit(remedy)
         print(f"Installing Java into {own}")
         channel = ["--override-channels", "-c", "conda-forge"]
-        must(remedy, conda, "create", "-y", "-p", own / "conda", *channel, f"openjdk={OLDEST_JAVA}")
+        must(remedy, conda, "create", "-y", "-p", own / "conda", *channel, f"openjdk={version}")
         link.unlink(missing_ok=True)
         link.symlink_to(own / "conda/lib/jvm")
     if link.is_dir():
@@ -104,12 +103,12 @@ def fetch_jars(venv: Path, folder: Path) -> None:
             shutil.copy(jar, folder)
 
 
-def main(venv: Path, pins: Path) -> None:
+def main(venv: Path, pins: Path, java: str) -> None:
     own = venv / "share/scoreaudit"
     print(f"Installing Python packages into {venv}", flush=True)
     install_packages(venv, pins)
     own.mkdir(parents=True, exist_ok=True)
-    provide_java(own)
+    provide_java(own, java)
     point_spark_scripts_here(venv, own)
     fetch_jars(venv, own / "jars")
     print("Trying Spark and Delta on a small run, which also makes later starts quicker", flush=True)
@@ -117,4 +116,4 @@ def main(venv: Path, pins: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*(Path(argument).absolute() for argument in sys.argv[1:3]))
+    main(Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute(), sys.argv[3])

@@ -1,7 +1,6 @@
 """Warehouses and a seal that released versions write, each from its own commit."""
 
 import subprocess
-import sys
 from types import SimpleNamespace
 
 import pandas as pd
@@ -14,6 +13,7 @@ from scoreaudit.cli import main
 
 pytestmark = pytest.mark.formats
 RELEASES = {1: "187ab4c", 2: "2f57337"}
+OLD_PYTHON = ROOT / ".venv-spark35/bin/python"  # they need pandas 2
 KEPT = ("runs", "finding_history", "erased_students", "summary_statistics", "patterns", "incentives", "retest_plan")
 OLD_NIGHTS = """
 import sys, scoreaudit
@@ -38,7 +38,7 @@ def old(request, local, tmp_path_factory):
     code = subprocess.run(["git", "archive", request.param, "lib"], cwd=ROOT, check=True, capture_output=True).stdout
     subprocess.run(["tar", "x"], input=code, cwd=folder, check=True)
     with Processes(folder, PYTHONPATH=str(folder / "lib")) as release:
-        said = release.call(sys.executable, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
+        said = release.call(OLD_PYTHON, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
     return SimpleNamespace(
         commit=request.param,
         root=folder / "warehouse",
