@@ -56,8 +56,6 @@ def provide_java(own: Path, version: str) -> None:
         must(remedy, conda, "create", "-y", "-p", own / "conda", *channel, f"openjdk={version}")
         link.unlink(missing_ok=True)
         link.symlink_to(own / "conda/lib/jvm")
-    if link.is_dir():
-        os.environ["JAVA_HOME"] = str(link)
 
 
 def point_spark_scripts_here(venv: Path, own: Path) -> None:
@@ -90,7 +88,7 @@ def fetch_jars(venv: Path, folder: Path) -> None:
             (scratch / "nothing.py").touch()
             ivy = ["--conf", f"spark.jars.ivy={scratch}", "--packages", coordinates, "--exclude-packages", excluded]
             failed = run(venv / "bin/spark-submit", *ivy, scratch / "nothing.py").returncode
-            if failed and shutil.which("mvn"):  # Maven may know a mirror that Ivy does not
+            if failed and shutil.which("mvn"):  # Maven and the machine's own Java may know a mirror
                 (scratch / "pom.xml").write_text(POM.format(group, artifact, version))
                 copying = [f"-DoutputDirectory={scratch}/jars", "-Dmdep.prependGroupId=true"]
                 run("mvn", "-B", "-f", scratch / "pom.xml", "dependency:copy-dependencies", *copying)
