@@ -85,13 +85,14 @@ def fetch_jars(venv: Path, folder: Path) -> None:
         if given := os.environ.get("SCOREAUDIT_JARS"):
             found = list(Path(given).glob("*.jar"))
         else:
-            (scratch / "nothing.py").touch()
-            ivy = ["--conf", f"spark.jars.ivy={scratch}", "--packages", coordinates, "--exclude-packages", excluded]
-            failed = run(venv / "bin/spark-submit", *ivy, scratch / "nothing.py").returncode
-            if failed and shutil.which("mvn"):  # Maven and the machine's own Java may know a mirror
+            if shutil.which("mvn"):  # it knows the site's mirrors and certificates, which Spark's Ivy may not
                 (scratch / "pom.xml").write_text(POM.format(group, artifact, version))
                 copying = [f"-DoutputDirectory={scratch}/jars", "-Dmdep.prependGroupId=true"]
                 run("mvn", "-B", "-f", scratch / "pom.xml", "dependency:copy-dependencies", *copying)
+            if not any(scratch.glob(f"jars/{wanted}")):
+                (scratch / "nothing.py").touch()
+                ivy = ["--conf", f"spark.jars.ivy={scratch}", "--packages", coordinates, "--exclude-packages", excluded]
+                run(venv / "bin/spark-submit", *ivy, scratch / "nothing.py")
             found = [jar for jar in scratch.glob("jars/*.jar") if jar.name.startswith(DELTA_GROUPS)]
         if not any(jar.match(wanted) for jar in found):
             sys.exit(f"Could not fetch {coordinates}. Put its jars in a folder, and name that in SCOREAUDIT_JARS.")
