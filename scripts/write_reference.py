@@ -1,5 +1,6 @@
 """Write docs/tables.md and docs/settings.md from the definitions. With --check, only say whether they are current."""
 
+import inspect
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -100,7 +101,7 @@ def section(model: type[BaseModel], path: str, about: str, written: dict[tuple[s
     """A setting that several sections inherit is described once."""
     own, shared = {}, dict[str, list[str]]()
     for name, field in model.model_fields.items():
-        owner = next(base.__name__ for base in model.__mro__ if name in vars(base).get("__annotations__", {}))
+        owner = next(base.__name__ for base in model.__mro__ if name in inspect.get_annotations(base))
         if path.startswith("input") and written.setdefault((owner, name), path) != path:
             shared.setdefault(written[owner, name], []).append(f"`{name}`")
         else:

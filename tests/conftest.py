@@ -20,10 +20,11 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def spark():
+def spark(tmp_path_factory):
     from scoreaudit.spark.launcher import local_spark
 
-    session = local_spark({"spark.sql.shuffle.partitions": "2"}, small=True)
+    scratch = str(tmp_path_factory.mktemp("scratch"))
+    session = local_spark({"spark.sql.shuffle.partitions": "2", "spark.local.dir": scratch}, small=True)
     yield session
     session.stop()
 

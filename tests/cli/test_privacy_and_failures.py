@@ -56,7 +56,7 @@ def test_a_report_is_private_but_a_folder_with_other_files_keeps_its_mode(tmp_pa
 
 def test_spark_s_scratch_files_are_private(spark):
     spark.range(10).repartition(2).collect()
-    (scratch,) = spark._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString()
+    (scratch,) = Path(spark.conf.get("spark.local.dir")).glob("blockmgr-*")
     assert access(scratch) == {0}
 
 

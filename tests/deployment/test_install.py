@@ -77,3 +77,12 @@ def test_spark_submit_needs_no_options(call, arguments, tmp_path):
     assert (refused.returncode, said.count("missing.csv"), "Traceback" in said) == (2, 1, False)
     assert not (tmp_path / "warehouse").exists()
     assert_ran(call(*job, *arguments), tmp_path)
+
+
+def test_spark_submit_s_scratch_folder_is_private(call, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "from pathlib import Path; from scoreaudit.spark.launcher import submitted_spark; submitted_spark()\n"
+        "print([oct(folder.stat().st_mode) for folder in Path('scratch').glob('blockmgr-*')])"
+    )
+    done = call(BIN / "spark-submit", "--conf", f"spark.local.dir={tmp_path}/scratch", "job.py")
+    assert "['0o40700']" in done.stdout, done.stdout + done.stderr

@@ -68,7 +68,7 @@ def explained(rows: "pd.DataFrame") -> Iterator[str]:
 def _reading(named: Any, other_way: Any) -> Iterator[str]:
     from scoreaudit.detectors.copying import CLEAR_DIRECTION
 
-    if named.note:
+    if isinstance(named.note, str):
         yield f"This pair cannot be judged: {named.note}."
     elif math.isnan(named.p_value):
         yield "This pair cannot be judged: the test has too few pairs to calibrate."

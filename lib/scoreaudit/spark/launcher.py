@@ -5,7 +5,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -119,6 +121,7 @@ def _quiet() -> dict[str, str]:
     """Spark logs the text of an error, which may quote a student's row."""
     if is_debugging():
         return {"spark.log.level": "WARN"}
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # the parts that we use are tested
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
         logging.getLogger(name).disabled = True
     return {"spark.log.level": "OFF", "spark.executor.syncLogLevel.enabled": "true"}
@@ -127,7 +130,7 @@ def _quiet() -> dict[str, str]:
 def _launch(properties: Mapping[str, str]) -> Any:
     """Start the JVM with its chatter, and Ivy's, kept off the terminal."""
     if not shutil.which("java", path=(os.environ.get("JAVA_HOME") and f"{os.environ['JAVA_HOME']}/bin") or None):
-        raise SetupError("there is no Java. Install Java 17 or 21, such as openjdk-17-jre-headless, or set JAVA_HOME.")
+        raise SetupError("there is no Java. Install Java 25 (17 for Spark 3.5), or set JAVA_HOME.")
     with tempfile.TemporaryFile() as chatter:
         streams = {} if is_debugging() else {"stdout": chatter, "stderr": chatter}
         try:
@@ -144,7 +147,21 @@ def _why_no_start(chatter: IO[bytes]) -> str:
             f"Spark could not download {delta_jars.coordinates()}. Set SCOREAUDIT_JARS to a folder with Delta's jars."
         )
     last_lines = [line for line in said.splitlines() if line.strip() and not line.startswith("\tat ")][-3:]
-    return f"Spark did not start; it needs Java 17 or later. Java said: {' '.join(last_lines)}"
+    return f"Spark did not start; it needs Java 25 (17 for Spark 3.5). Java said: {' '.join(last_lines)}"
+
+
+@contextmanager
+def _private_scratch(places: Sequence[str]) -> Iterator[None]:
+    """Close the scratch folders that Spark makes as it starts, since spark-submit's JVM has its user's umask."""
+
+    def folders() -> set[Path]:
+        return {folder for place in places for folder in Path(place).glob("blockmgr-*")}
+
+    earlier = folders()
+    yield
+    for folder in folders() - earlier:
+        with suppress(PermissionError, FileNotFoundError):  # another job's
+            folder.chmod(0o700)
 
 
 def submitted_spark() -> SparkSession:
@@ -167,10 +184,9 @@ def submitted_spark() -> SparkSession:
         chosen["spark.jars"] = ",".join(filter(None, [given.get("spark.jars", ""), *jars]))
     if master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
-    spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
-    if is_local:  # this JVM has its user's umask
-        for scratch in jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString():
-            Path(scratch).chmod(0o700)
+    places = os.environ.get("SPARK_LOCAL_DIRS") or given.get("spark.local.dir", jvm.System.getProperty("java.io.tmpdir"))
+    with _private_scratch(places.split(",") if is_local else []):
+        spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
     if not given.contains("spark.sql.shuffle.partitions") and is_local:
         spark.conf.set("spark.sql.shuffle.partitions", str(2 * spark.sparkContext.defaultParallelism))
     return spark

@@ -52,7 +52,7 @@ def _as_csv(rows: pa.Table) -> bytes:
 def _as_arrow(rows: pd.DataFrame, for_csv: bool) -> pa.Table:
     columns = {}
     for name, values in rows.items():
-        kind = pa.list_(pa.float32()) if name == "seconds" else pa.string() if values.dtype == object else None
+        kind = pa.list_(pa.float32()) if name == "seconds" else pa.string() if values.dtype.kind == "O" else None
         columns[name] = pa.array(values, kind)
     if for_csv and (seconds := columns.get("seconds")) is not None:
         cells = seconds.values.cast(pa.string()).fill_null("NA")
