@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,11 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and time.time() > float(os.environ.get("SLOW_TESTS_UNTIL", "inf")):
+        pytest.skip("CI has no time left for it on this machine; run `make test-slow`")
 
 
 @pytest.fixture(scope="session")
@@ -21,10 +27,16 @@ def shared():
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    from scoreaudit.spark.launcher import local_spark
+    from scoreaudit.spark.launcher import JAVA_OPTIONS, SHALLOW_INLINING, class_archive_options, local_spark
 
-    scratch = str(tmp_path_factory.mktemp("scratch"))
-    session = local_spark({"spark.sql.shuffle.partitions": "2", "spark.local.dir": scratch}, small=True)
+    # The tests are mostly planning, and go on long enough for the planner to be worth optimising.
+    java_options = [*JAVA_OPTIONS, *SHALLOW_INLINING, *class_archive_options(), "-XX:+UseSerialGC", "-Xmn512m"]
+    properties = {
+        "spark.sql.shuffle.partitions": "2",
+        "spark.local.dir": str(tmp_path_factory.mktemp("scratch")),
+        "spark.driver.extraJavaOptions": " ".join(java_options),
+    }
+    session = local_spark(properties)
     yield session
     session.stop()
 

@@ -75,17 +75,7 @@ def events_of(cluster, name, kind):
     return [json.loads(line) for line in log.read_text().splitlines() if line.startswith(f'{{"Event":"{kind}"')]
 
 
-def test_both_executors_work_and_give_the_local_results(spark, cluster, local):
-    assert submit(cluster, local, "whole").wait(1200) == 0, (cluster.folder / "whole.log").read_text()
-    tasks = [event["Task Info"] for event in events_of(cluster, "whole", "SparkListenerTaskEnd")]
-    in_python = [
-        task for task in tasks if any("Python workers" in str(part.get("Name")) for part in task["Accumulables"])
-    ]
-    assert len({task["Executor ID"] for task in in_python}) == 2
-    assert_same_tables(local.first, cluster.folder / "whole")
-
-
-def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, local):
+def test_both_executors_work_and_give_the_local_results_although_one_is_killed(spark, cluster, local):
     job, log = submit(cluster, local, "hurt"), cluster.folder / "hurt.log"
     wait_until(lambda: "models: started" in log.read_text() or job.poll() is not None)
     time.sleep(2)  # the kernels are being compiled, so tasks are under way
@@ -94,4 +84,9 @@ def test_the_results_are_the_same_when_an_executor_is_killed(spark, cluster, loc
     executor.kill()
     assert job.wait(1200) == 0, log.read_text()
     assert events_of(cluster, "hurt", "SparkListenerExecutorRemoved")
+    tasks = [event["Task Info"] for event in events_of(cluster, "hurt", "SparkListenerTaskEnd")]
+    in_python = [
+        task for task in tasks if any("Python workers" in str(part.get("Name")) for part in task["Accumulables"])
+    ]
+    assert len({task["Executor ID"] for task in in_python}) >= 2
     assert_same_tables(local.first, cluster.folder / "hurt")

@@ -21,6 +21,7 @@ _STUDENT = f"{_ID}, school_id"
 _PLACEHOLDER = "(?i)^(0{5,}|9{5,}|x{3,}|unknown|missing|tbd|temp|new)$"
 MOST_UNDATED_SITTINGS = 2  # more differing sheets under one id in a room are other children's
 MOST_TO_BROADCAST = 1_000_000
+MOST_IN_ONE_TASK = 20_000  # for so few, planning a shuffle for each window takes longer than the work
 
 
 def with_hashes(rows: DataFrame) -> DataFrame:

@@ -67,7 +67,10 @@ def settle(rows: DataFrame, ages: Mapping[str, int], retests: str, caches: Cache
     if not n_clashing:
         return None
     hint = F.broadcast if n_clashing <= identity.MOST_TO_BROADCAST else lambda small: small
-    decided = caches.keep(identity.verdicts(rows.join(hint(clashing), "identity"), ages, retests))
+    contested = rows.join(hint(clashing), "identity")
+    if n_clashing <= identity.MOST_IN_ONE_TASK:
+        contested = contested.repartition(1)
+    decided = caches.keep(identity.verdicts(contested, ages, retests))
     return identity.with_verdicts(
         rows, F.broadcast(decided) if decided.count() <= identity.MOST_TO_BROADCAST else decided
     )

@@ -31,6 +31,8 @@ JAVA_OPTIONS = (
     # Hadoop starts `chmod` for every local file.
     *(["-Djdk.lang.Process.launchMechanism=VFORK"] if sys.platform == "linux" else []),
 )
+# This halves the optimising compiler's time, and costs the rows little.
+SHALLOW_INLINING = ("-XX:MaxInlineLevel=8", "-XX:FreqInlineSize=150", "-XX:InlineSmallCode=1000", "-XX:LoopOptsCount=5")
 FOR_SMALL_WORK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmn512m")
 FOR_LARGE_WORK = (
     "-XX:+UseParallelGC",
@@ -40,8 +42,7 @@ FOR_LARGE_WORK = (
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
-    # Shallow inlining halves that compiler's time, and costs the rows little.
-    *("-XX:MaxInlineLevel=8", "-XX:FreqInlineSize=150", "-XX:InlineSmallCode=1000", "-XX:LoopOptsCount=5"),
+    *SHALLOW_INLINING,
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 
@@ -87,12 +88,14 @@ def local_spark(properties: Mapping[str, str] | None = None, small: bool = False
     return SparkSession.builder.config(map=dict(chosen)).getOrCreate()
 
 
+def class_archive_options() -> list[str]:
+    return [f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"'] if CLASS_ARCHIVE.exists() else []
+
+
 def _local_properties(small: bool) -> dict[str, str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     spare_gigabytes = psutil.virtual_memory().total // 2**30 - cores  # each Python worker may need one
     java_options = [*JAVA_OPTIONS, *(FOR_SMALL_WORK if small else (*FOR_LARGE_WORK, f"-Xmn{min(cores, 16) * 256}m"))]
-    if CLASS_ARCHIVE.exists():
-        java_options.append(f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"')
     if jars := delta_jars.jars():
         delta = {"spark.driver.extraClassPath": os.pathsep.join(map(str, jars))}
     else:
@@ -105,7 +108,7 @@ def _local_properties(small: bool) -> dict[str, str]:
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.memory": os.environ.get("SCOREAUDIT_MEMORY", f"{min(max(spare_gigabytes // 3, 2), 31)}g"),
-            "spark.driver.extraJavaOptions": " ".join(java_options),
+            "spark.driver.extraJavaOptions": " ".join([*java_options, *class_archive_options()]),
             "spark.ui.enabled": "false",
             # A worker keeps the memory that it frees, rather than ask the system again for every array.
             "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**27),
@@ -184,7 +187,9 @@ def submitted_spark() -> SparkSession:
         chosen["spark.jars"] = ",".join(filter(None, [given.get("spark.jars", ""), *jars]))
     if master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
-    places = os.environ.get("SPARK_LOCAL_DIRS") or given.get("spark.local.dir", jvm.System.getProperty("java.io.tmpdir"))
+    places = os.environ.get("SPARK_LOCAL_DIRS") or given.get(
+        "spark.local.dir", jvm.System.getProperty("java.io.tmpdir")
+    )
     with _private_scratch(places.split(",") if is_local else []):
         spark = SparkSession.builder.config(map=dict(chosen)).getOrCreate()
     if not given.contains("spark.sql.shuffle.partitions") and is_local:

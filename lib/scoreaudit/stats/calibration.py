@@ -114,5 +114,5 @@ def q_values(p_values: Floats, n_tested: int) -> Floats:
     q, known = np.full(len(p_values), np.nan), np.isfinite(p_values)
     if known.any():
         q[known] = false_discovery_control(np.minimum(p_values[known] * n_tested / known.sum(), 1))
-        q[known] = np.maximum(q[known], min(p_values[known].min() * FEWEST_COMPARISONS, 1))
+        q[known] = np.maximum(q[known], min(float(p_values[known].min()) * FEWEST_COMPARISONS, 1))
     return q

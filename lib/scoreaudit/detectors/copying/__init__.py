@@ -111,7 +111,7 @@ def _judged(pairs: pd.DataFrame, counts: Ints, tampered: pd.MultiIndex, evidence
     """Rows 2i and 2i + 1 are the same pair, which is one test."""
     is_withheld = pd.MultiIndex.from_frame(pairs[ROOM]).isin(tampered).reshape(-1, 2).any(axis=1)
     p_values = np.where(is_withheld, np.nan, pair_p_values(pairs.pair_score.to_numpy()[::2], counts))
-    q = np.repeat(q_values(p_values, counts.sum()), 2)
+    q = np.repeat(q_values(p_values, int(counts.sum())), 2)
     is_flagged = q <= evidence.settings.copying.false_discovery_rate
     scores = pairs.copy_score.to_numpy().reshape(-1, 2)
     lead = (scores - scores[:, ::-1]).ravel()

@@ -37,8 +37,8 @@ def key_fit(counts: Floats, key: Bools, n_options: Floats) -> KeyFit | None:
         gains = np.where(stays, (np.roll(shares, -shift, axis=0) * key).sum(axis=1) - right, 0)
         n, total, squares = (np.cumsum(terms[::-1])[::-1] for terms in (stays, gains, gains**2))
         total = np.where((total > SHIFT_GAIN * n) & (total > SHIFT_Z * np.sqrt(squares)), total, 0)
-        best = max(best, (total.max(), shift, int(total.argmax()))) if total.any() else best
+        best = max(best, (float(total.max()), shift, int(total.argmax()))) if total.any() else best
     commonest = shares.max(axis=1) - 0.5 / np.sqrt(np.maximum(marked, 1))  # less what luck adds to the largest share
-    earned, possible = ((share - chance)[is_judged].mean() for share in (right, commonest))
+    earned, possible = (float((share - chance)[is_judged].mean()) for share in (right, commonest))
     is_wrong = best[0] > 0 or earned < LEAST_SHARE * possible - MARGIN
     return KeyFit(float(right[is_judged].mean()), earned < ABOUT_CHANCE, is_wrong, *best[1:])

@@ -121,7 +121,8 @@ def fit_binary(
             return np.append(step, vector[n_item_parameters:] / spread_information)
 
         log_prior = spread_prior - np.sum(prior_precisions * (items - prior_means) ** 2) / 2
-        return Evaluation(abilities.log_likelihood.sum(), log_prior, np.append(gradient, spread_gradient), em_step)
+        log_likelihood = float(abilities.log_likelihood.sum())
+        return Evaluation(log_likelihood, log_prior, np.append(gradient, spread_gradient), em_step)
 
     items, rough_abilities = _start(scores, prior_means, kind)
     best = maximise(evaluate, np.append(items, population.start(rough_abilities)), tolerance)

@@ -83,7 +83,7 @@ def fit_nominal(
             along = np.einsum("ik,ijk->j", slope, vector.reshape(items.shape)) / [on_stretch, on_shift]
             return alone.em_step(vector) + (slope[:, None] * along[:, None]).ravel()
 
-        return replace(alone, log_likelihood=abilities.log_likelihood.sum(), em_step=em_step)
+        return replace(alone, log_likelihood=float(abilities.log_likelihood.sum()), em_step=em_step)
 
     start = prior_means.copy()
     start[:, 1] = _centred(np.log(option_totals(answers) + 0.5), offered)

@@ -33,7 +33,7 @@ def paper_terms(answers_high: Bools, score_high: Bools, middle: Bools, unit: Int
         np.bincount(unit, cases)[:, None].astype(int)
         for cases in (answers_high, answers_high & score_high, middle, middle & score_high)
     )
-    sizes = np.arange(max(np.bincount(unit).max(), n_subjects) + 1)
+    sizes = np.arange(max(int(np.bincount(unit).max()), n_subjects) + 1)
     sets_of = comb(sizes[:, None], sizes[1:])  # (subjects, size of a set)
     sets = sets_of[ordinary[:, 0]]
     sets_with_high = sets - sets_of[(ordinary - ordinary_high)[:, 0]]

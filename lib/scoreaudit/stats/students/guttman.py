@@ -54,7 +54,7 @@ def guttman_fit(answers: Answers, shares: SharesRight) -> GuttmanFit:
     below = np.searchsorted(others, own)
     most = np.append(0, others.cumsum())[below] + own * (len(others) - below - others.sum())
     ht = _ratio(covariance - own * (1 - own), most - own * (1 - own))
-    return GuttmanFit(errors, _ratio(errors, total * (length - total)), u3, ht)
+    return GuttmanFit(errors.astype(float), _ratio(errors, total * (length - total)), u3, ht)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> Floats:

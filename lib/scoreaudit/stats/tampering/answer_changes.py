@@ -104,7 +104,7 @@ def state_rule(sums: Floats, sums_of_squares: Floats, sizes: Floats) -> tuple[fl
     """All students' mean count, and each room's gap from it in standard errors. Each argument is (rooms,)."""
     mean = sums.sum() / sizes.sum()
     variance = (sums_of_squares.sum() - sizes.sum() * mean**2) / (sizes.sum() - 1)
-    return mean, (sums / sizes - mean) * np.sqrt(sizes / (variance if variance > 0 else np.nan))
+    return float(mean), (sums / sizes - mean) * np.sqrt(sizes / (variance if variance > 0 else np.nan))
 
 
 def _means(counts: Counts, groups: Ints, weights: Floats) -> Floats:

@@ -77,7 +77,7 @@ def _dilution(sums: RoomSums, room_bounds: Ints, typical_size: float) -> float:
         (by_room**2).sum(axis=1) - np.add.reduceat((by_cell**2).sum(axis=1), room_bounds[:-1])
         for by_cell, by_room in ((sums.residual, sums.item_score), (sums.information, sums.item_information))
     )
-    common = max(products.sum() / (weights.sum() + 1), 0)
+    common = max(float(products.sum() / (weights.sum() + 1)), 0)
     noise = 2 * (((1 + common * sums.item_information) * sums.item_information) ** 2).sum(axis=1) + 1
     dilutions = np.linspace(0, 1, 5)
     expected = np.array([weights * _scale(np.diff(room_bounds), typical_size, each) for each in dilutions])

@@ -56,7 +56,7 @@ def _search(
             if size >= FEWEST_ITEMS:
                 log_total = np.logaddexp(log_total, top + np.log(total) + log_prior)
                 if top + log_prior > best_weighted:
-                    best_weighted, best_log_ratio, best_sets[room] = top + log_prior, top, sets[0]
+                    best_weighted, best_log_ratio, best_sets[room] = float(top + log_prior), float(top), sets[0]
                     for student in range(n_students):
                         for node in range(2):
                             best_ratios[node, first + student] = ratios[0, student, node]

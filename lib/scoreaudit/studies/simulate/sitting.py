@@ -114,7 +114,7 @@ class Sitting:
             at = self._members(self.room[copier])
             sources = np.flatnonzero(~copies[at] & (sheets.form[at] == sheets.form[copier]))
             if len(sources):
-                source, places = rng.choice(sources), copied_places(self.state.items, rng)
+                source, places = int(rng.choice(sources)), copied_places(self.state.items, rng)
                 sheets.options[at] = copy_answers(sheets.options[at], copier - at.start, source, places)
                 self.haste[copier, places] = 0.6
                 pairs.append((copier, at.start + source, places.sum()))

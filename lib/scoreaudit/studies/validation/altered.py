@@ -33,7 +33,7 @@ def planted(sheet: Sheet, rooms: Ints, scenarios: list[str], rng: Generator) -> 
     for room, name in enumerate(scenarios):
         rows = np.flatnonzero((number == room) & copy.answered)
         if name in ONE_STUDENT:
-            student = rng.choice(rows)
+            student = int(rng.choice(rows))
             letters[student], seconds[student] = plant_in_student(copy, student, key[student], name, rng)
         else:
             letters[rows] = PLANTINGS[name](letters[rows], key[rows], rng)
@@ -70,7 +70,7 @@ def _key_letters(sheet: Sheet) -> Ints:
 def _score_for(sheet: Sheet, number_right: Ints) -> Floats:
     """The mean score of the real students with that many right."""
     real = sheet.answers.right.sum(axis=1)
-    means = group_means(np.where(sheet.answered, sheet.students.score, np.nan), real, real.max() + 1)
+    means = group_means(np.where(sheet.answered, sheet.students.score, np.nan), real, int(real.max()) + 1)
     known = np.flatnonzero(np.isfinite(means))
     return np.interp(number_right, known, means[known]) if len(known) else np.zeros(len(number_right))
 
