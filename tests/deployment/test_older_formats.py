@@ -74,7 +74,7 @@ def test_its_seal_is_intact_and_today_s_code_gives_its_results(old, tmp_path):
 def test_a_run_upgrades_it_and_loses_nothing(old, local):
     before = {name: table(old.root, name) for name in KEPT}
     summary = scoreaudit.run([*local.files, local.correction], local.keys, old.root)
-    assert (set(summary.files), summary.changes) == ({"unchanged"}, {})
+    assert (set(summary.files), summary.changes) == ({"reread"}, {})
     assert summary.rows_set_aside["erased"] > 0
     for name, rows in before.items():
         now = table(old.root, name).query("run_id != @summary.run_id")[list(rows)]

@@ -68,7 +68,7 @@ def test_without_the_tampering_detector_no_room_is_clear(state):
 def test_a_filled_in_ending_is_reported_and_is_not_the_block(state):
     responses = state.responses.copy()
     room = (
-        responses[(responses[TEST] == (2023, 4, "math")).all(axis=1)].groupby(ROOM).filter(lambda rows: len(rows) > 22)
+        responses[(responses[TEST] == [2023, 4, "math"]).all(axis=1)].groupby(ROOM).filter(lambda rows: len(rows) > 22)
     )
     school, classroom = room[ROOM].iloc[0]
     rows = room.index[(room.school_id == school) & (room.classroom_id == classroom)]

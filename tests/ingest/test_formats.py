@@ -91,4 +91,4 @@ def test_right_or_wrong_needs_no_key(spark, small_state, plain, tmp_path, with_k
     path, settings = writing.right_or_wrong(rows, keys, tmp_path / "scored")
     loaded = load(spark, path, keys_path if with_keys else None, **settings)
     assert loaded.used.answers.fillna("").tolist() == pd.read_csv(path, dtype=str).answers.fillna("").tolist()
-    pd.testing.assert_frame_equal(loaded.items, plain.items.assign(key="1"))
+    pd.testing.assert_frame_equal(loaded.items, plain.items.assign(key="1").astype(object))

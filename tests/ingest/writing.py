@@ -48,7 +48,8 @@ def fixed_width(rows, keys, path):
 
 
 def _cells(rows):
-    cells = pd.DataFrame([list(answers) if isinstance(answers, str) else [] for answers in rows.answers], rows.index)
+    marks = [dict(enumerate(answers)) if isinstance(answers, str) else {} for answers in rows.answers]
+    cells = pd.DataFrame(marks, rows.index)
     return cells.replace(".", "")
 
 
@@ -59,7 +60,7 @@ def column_per_item(rows, keys, path):
 
 
 def row_per_item(rows, keys, path):
-    cells = _cells(rows).stack().rename("response").rename_axis([None, "position"]).reset_index("position")
+    cells = _cells(rows).stack().dropna().rename("response").rename_axis([None, "position"]).reset_index("position")
     long = rows.drop(columns="answers").join(cells.assign(position=cells.position + 1))
     return delimited(settings=shipped("row_per_item"))(long.astype({"position": "Int64"}), keys, path)
 

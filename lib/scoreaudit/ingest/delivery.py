@@ -31,7 +31,7 @@ class FileSummary:
     path: str
     role: str  # responses, keys, roster or timings
     fingerprint: str
-    state: str  # new, changed, moved or unchanged, if it was named; otherwise kept or withdrawn
+    state: str  # new, changed, reread, moved or unchanged, if it was named; otherwise kept or withdrawn
     rows_read: int
     rows_used: int
     set_aside: dict[str, int]
@@ -205,9 +205,10 @@ def _file_summary(entry: LoadedFile, state: str) -> FileSummary:
 def _summary(plan: Plan, reading: Reading, sides: Sequence[FileSummary] = ()) -> IngestSummary:
     before = plan.before.files if plan.before else {}
     states = dict.fromkeys(reading.named, "unchanged")
-    states |= {
-        path: "moved" if path in reading.moved else "changed" if path in before else "new" for path in plan.fresh
-    }
+    for path in plan.fresh:
+        is_same = path in before and before[path].fingerprint == plan.after.files[path].fingerprint
+        states[path] = "reread" if is_same else "changed" if path in before else "new"
+    states |= dict.fromkeys(reading.moved, "moved")
     still_held = {*plan.after.files, *reading.moved.values()}
     held = [_file_summary(entry, states.get(path, "kept")) for path, entry in sorted(plan.after.files.items())]
     gone = [_file_summary(entry, "withdrawn") for path, entry in sorted(before.items()) if path not in still_held]

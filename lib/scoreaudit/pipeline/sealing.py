@@ -126,7 +126,8 @@ def verify(
         for stage in (*PER_TEST_STAGES, "unread_rooms", "summaries"):
             getattr(steps, stage)()
         tables = [table for table in again.written if table not in (*CACHES, FINDING_CHANGES) and sealed.exists(table)]
-        verdict.tables_compared, verdict.differences = len(tables), differences(sealed, again, tables, tolerance)
+        verdict.tables_compared = len(tables)
+        verdict.differences = differences(sealed, again, tables, tolerance, is_older=not verdict.same_code)
     return verdict
 
 

@@ -24,13 +24,16 @@ class Difference(NamedTuple):
 
 
 def differences(
-    first: Warehouse, second: Warehouse, tables: Sequence[Table], tolerance: float = TOLERANCE
+    first: Warehouse, second: Warehouse, tables: Sequence[Table], tolerance: float = TOLERANCE, is_older: bool = False
 ) -> list[Difference]:
-    """Numbers match within a relative tolerance, and all else exactly. Packed rows and models show in the results."""
+    """Numbers match within a relative tolerance, and all else exactly. Packed rows and models show in the results.
+
+    is_older: another version wrote the first, which is not held to columns that it did not have.
+    """
 
     def numbers_by_key(warehouse: Warehouse, table: Table, name: str) -> DataFrame:
         return (
-            _comparable(warehouse, table)
+            _comparable(warehouse, table, {"rows", "parameters", *(first.lacks(table) if is_older else ())})
             .groupBy("test", "key")
             .agg(F.sort_array(F.collect_list("numbers")).alias(name))
         )
@@ -48,9 +51,9 @@ def differences(
     return sorted(chain.from_iterable(side_by_side(partial(compare, table) for table in tables)))
 
 
-def _comparable(warehouse: Warehouse, table: Table) -> DataFrame:
+def _comparable(warehouse: Warehouse, table: Table, ignored: set[str]) -> DataFrame:
     rows = warehouse.read(table)
-    columns = [column for column in table.columns if column.name not in ("rows", "parameters")]
+    columns = [column for column in table.columns if column.name not in ignored]
     numbers = [f"`{name}`" for name, kind, _ in columns if pa.types.is_floating(kind)]
     exact = [
         f"array_sort(map_entries(`{name}`)) AS `{name}`" if pa.types.is_map(kind) else f"`{name}`"

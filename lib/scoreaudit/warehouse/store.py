@@ -56,6 +56,11 @@ class Warehouse:
     def exists(self, table: Table) -> bool:
         return self._load(table) is not None
 
+    def lacks(self, table: Table) -> set[str]:
+        """The columns that were added after it was last written."""
+        rows = self._load(table)
+        return set(table.names) - set(rows.columns if rows else ())
+
     def read(self, table: Table, tests: Collection[TestId] | None = None, pinned: bool = False) -> DataFrame:
         """A table that was never written is empty, and a column that it lacks is null.
 

@@ -18,9 +18,9 @@ def school_years(rooms: pd.DataFrame) -> pd.DataFrame:
     schools = rooms.groupby(SCHOOL_TEST, as_index=False)[["n_students", "n_scored"]].sum()
     schools = schools.assign(unscored_share=1 - schools.n_scored / schools.n_students)
     before = schools.assign(year=schools.year + 1)
-    same_grade = before[[*SCHOOL_TEST, "n_students", "n_scored", "unscored_share"]].set_index(SCHOOL_TEST)
-    cohorts = before.assign(grade=before.grade + 1).set_index(SCHOOL_TEST).n_scored.rename("prior_cohort")
-    rows = schools.join(same_grade.add_prefix("prior_"), on=SCHOOL_TEST).join(cohorts, on=SCHOOL_TEST)
+    same_grade = before.rename(columns=lambda name: name if name in SCHOOL_TEST else f"prior_{name}")
+    cohorts = before[SCHOOL_TEST].assign(grade=before.grade + 1, prior_cohort=before.n_scored)
+    rows = schools.merge(same_grade, on=SCHOOL_TEST, how="left").merge(cohorts, on=SCHOOL_TEST, how="left")
     return rows[rows.prior_n_students.notna() | rows.prior_cohort.notna()]
 
 

@@ -87,7 +87,8 @@ def retest_rooms(plan: pd.DataFrame, students: pd.DataFrame) -> pd.DataFrame:
     The controls are the paper's two control groups, less any random room whose answers were suspect.
     """
     changes = (students.retest - students.score).groupby([students[name] for name in KEYS])
-    rooms = plan.join(changes.agg(n_retested="count", change="mean", variance="var"), on=KEYS)
+    retested = changes.agg(n_retested="count", change="mean", variance="var").reset_index()
+    rooms = plan.merge(retested, on=KEYS, how="left")
     rooms["n_retested"] = rooms.n_retested.fillna(0).astype(int)
     enough = rooms.n_retested >= FEWEST_RETESTED
     controls = rooms[enough & rooms.group_name.isin(CONTROLS) & ~rooms.suspect_answers.astype(bool)]

@@ -48,7 +48,8 @@ def room_variables(
         filled_endings=(known.filled_endings > 0).astype(float),
         school_size=known.groupby(["year", "subject", "school_id"]).n_students.transform("sum"),
     )
-    rooms = rooms.join(_composition(known.composition), rsuffix="_share")
+    shares = _composition(known.composition)
+    rooms = rooms.join(shares.rename(columns=lambda name: f"{name}_share" if name in rooms else name))
     topics = topic_checks(known, items)
     return rooms.merge(topics[[*keys, "same_topic_pairs"]], on=keys, how="left") if len(topics) else rooms
 
