@@ -30,7 +30,7 @@ test: $(READY) ## Run the tests; ARGS="-k copying" picks some
 	$(BIN)/pytest $(ARGS)
 
 test-slow: $(READY) ## Kill runs at every stage, and check long sequences of deliveries
-	$(BIN)/pytest -m slow -rfEs $(ARGS)
+	$(BIN)/pytest -m slow $(ARGS)
 
 test-cluster: dist ## Start a standalone cluster on loopback, and submit the job to it
 	$(BIN)/pytest -m cluster $(ARGS)

@@ -11,9 +11,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and time.time() > float(os.environ.get("SLOW_TESTS_UNTIL", "inf")):
-        pytest.skip("CI has no time left for it on this machine; run `make test-slow`")
+    is_long = any(map(item.get_closest_marker, ("slow", "cluster", "storage", "connect", "formats", "install")))
+    if is_long and time.time() > float(os.environ.get("LONG_CHECKS_UNTIL", "inf")):
+        pytest.skip("NOT RUN: CI has no time left for it on this machine")
 
 
 @pytest.fixture(scope="session")

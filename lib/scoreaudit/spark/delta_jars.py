@@ -8,14 +8,17 @@ from scoreaudit.errors import InputError
 
 OWN_FOLDER = Path(sys.prefix) / "share" / "scoreaudit"  # `make setup` fills it
 
-# Delta's POMs name these, but Spark has its own.
+# Delta's POMs name these, but Spark has its own. Ivy would fail on any for which ~/.m2 has a POM and no jar.
 IN_SPARK = (
     "org.apache.hadoop:hadoop-client-api",
     "org.apache.hadoop:hadoop-client-runtime",
     "org.apache.parquet:parquet-hadoop",
     "org.apache.logging.log4j:log4j-slf4j2-impl",
     "org.apache.logging.log4j:log4j-api",
+    "com.fasterxml.jackson.core:jackson-annotations",
+    "com.fasterxml.jackson.core:jackson-core",
     "com.fasterxml.jackson.core:jackson-databind",
+    "com.google.code.findbugs:jsr305",
     "com.fasterxml.jackson.datatype:jackson-datatype-jdk8",
     "org.roaringbitmap:RoaringBitmap",
     "org.slf4j:slf4j-api",
