@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import reasons
 from scoreaudit.ingest.formats.headers import Header
-from scoreaudit.ingest.sql import case, literal
+from scoreaudit.ingest.sql import case, literal, new_stage
 from scoreaudit.spark.frames import sql_columns
 
 END = "\x1e"  # put after a record's last cell, since the parser does not say how many it found
@@ -32,7 +32,7 @@ def cells(records: DataFrame, header: Header, places: Collection[int], needed: i
     opening = literal(f'(^|{re.escape(delimiter)}) +"')
     tidy = f"""IF(contains(value, ' "'), regexp_replace(value, {opening}, {literal('$1"')}), value)"""
     rows = records.selectExpr("file", "line", "runs_on", f"{tidy} AS value")
-    rows = rows.selectExpr("*", f"{parsed('value')} AS row")
+    rows = new_stage(rows).selectExpr("*", f"{parsed('value')} AS row")
 
     def count(row: str) -> str:
         """-1 with more cells than the header has."""
@@ -42,9 +42,10 @@ def cells(records: DataFrame, header: Header, places: Collection[int], needed: i
     unpadded = f"rtrim({literal(delimiter + ' ')}, value)"
     rows = rows.selectExpr("*", f"{count('row')} AS n_cells")
     rows = rows.selectExpr("*", f"IF(n_cells < 0, {parsed(unpadded)}, NULL) AS filled")
+    rows = rows.selectExpr("*", f"IF(n_cells < 0, {count('filled')}, NULL) AS n_filled")
     # A stray delimiter leaves just one more cell where the last was empty. That is harmless only if all rows end so.
-    one_more = f"{count('filled')} = {width} AND length(rtrim(value)) = length({unpadded}) + 1"
-    too_many = f"{count('filled')} < 0" + ("" if header.is_padded else f" OR ({one_more})")
+    one_more = f"n_filled = {width} AND length(rtrim(value)) = length({unpadded}) + 1"
+    too_many = "n_filled < 0" + ("" if header.is_padded else f" OR ({one_more})")
     flaw = case(
         [
             ("runs_on", literal(reasons.OPEN_QUOTE)),
