@@ -86,7 +86,8 @@ def assert_same_tables(first, second, whatever_the_paths=False, but=()):
         for root in (first, second):
             is_there = Path(root, name, "_delta_log").exists()  # a run that takes over makes every table
             stored = DeltaTable(f"{root}/{name}").to_pyarrow_table(columns=list(kinds)).to_pylist() if is_there else []
-            rows = pd.DataFrame(stored, columns=list(kinds))
+            held = [row for row in stored if row.get("role") != "withdrawn"]  # those only keep a file out
+            rows = pd.DataFrame(held, columns=list(kinds))
             rows = rows[exact].map(repr).join(rows[numbers].astype(float))
             sides.append(rows.sort_values(exact + numbers, ignore_index=True))
         pd.testing.assert_frame_equal(*sides, rtol=1e-9, atol=1e-10, check_dtype=False, obj=name)

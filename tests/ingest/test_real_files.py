@@ -79,4 +79,6 @@ def test_sgp_panel_with_its_teacher_links(spark, shared):
     scores, links = delivery.summary.files
     assert (scores.rows_used, scores.set_aside) == (368_301, {})
     assert (links.rows_read, links.rows_used) == (496_688, len(linked))
-    assert f"{368_301 - len(linked):,} rows have no match in the roster" in delivery.summary.notes[0]
+    across_districts, unmatched = delivery.summary.notes
+    assert "school 4318 has many students from each of several districts" in across_districts
+    assert f"{368_301 - len(linked):,} rows have no match in the roster" in unmatched

@@ -58,6 +58,7 @@ def test_any_sequence_of_deliveries_corrections_withdrawals_and_kills(spark, tmp
         assert_history_adds_up(root)
     scoreaudit.run(list(held.values()), inbox.keys, tmp_path / "fresh")
     assert_same_tables(root, tmp_path / "fresh")
+    assert (table(root, "loaded_files").role == "withdrawn").sum() == 2
 
 
 @pytest.fixture(scope="module")
