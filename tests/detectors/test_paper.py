@@ -29,9 +29,9 @@ def test_measures_agree_with_the_baseline(shared, state, measures):
     spec.loader.exec_module(baseline)
     scores, keys = baseline.standard_scores(state.responses), state.keys.set_index(TEST).key
     for test in [(2023, 4, "math"), (2024, 5, "reading")]:
-        rows = state.responses[(state.responses[TEST] == test).all(axis=1)]
+        rows = state.responses[(state.responses[TEST] == list(test)).all(axis=1)]
         expected = baseline.measures(baseline.sample(rows, scores), keys[test], exact=True).set_index(ROOM)
-        ours = measures[(measures[TEST] == test).all(axis=1)].set_index(ROOM)
+        ours = measures[(measures[TEST] == list(test)).all(axis=1)].set_index(ROOM)
         assert list(ours.index) == list(expected.index)
         assert (ours["mode"] == ("full" if "next_gain" in expected else "same_year")).all()
         unmasked = ours.filled_endings == 0
