@@ -21,6 +21,7 @@ from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.store import Warehouse
 
 TARGET = 2
+WARM_UPS = 6  # the JVM goes on getting faster for about so many loads
 ROWS_PER_STUDENT_FILE = 20  # one row per item gets a twentieth of the students, for a file of about the same size
 
 
@@ -62,7 +63,7 @@ def main(arguments=None):
         for name in dict.fromkeys(["comma", *options.formats]):
             own = rows.head(len(rows) // ROWS_PER_STUDENT_FILE) if name == "row_per_item" else rows
             path, settings = TEXT_FORMATS[name](own, keys, Path(folder, name))
-            repeats = range(options.repeats + (name == "comma"))
+            repeats = range(options.repeats + WARM_UPS * (name == "comma"))
             cpu, wall = min(seconds_to_load(spark, path, keys_path, settings, len(own)) for _ in repeats)
             size = path.stat().st_size
             if name == "comma":
