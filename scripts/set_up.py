@@ -73,7 +73,7 @@ def point_spark_scripts_here(venv: Path, own: Path) -> None:
 
 
 def fetch_jars(venv: Path, folder: Path) -> None:
-    asking = "from scoreaudit.spark import delta_jars as d; print(d.coordinates(), ','.join(d.IN_SPARK))"
+    asking = "import scoreaudit.spark.launcher as l; print(l.delta_coordinates(), ','.join(l.delta_jars.IN_SPARK))"
     coordinates, excluded = must("delta-spark is missing.", venv / "bin/python", "-c", asking).split()
     group, artifact, version = coordinates.split(":")
     wanted = f"*{artifact}-{version}.jar"

@@ -1,4 +1,4 @@
-"""Where Delta's jars are: in a folder, or else at Maven coordinates that Spark resolves."""
+"""Where Delta's jars are on this machine, and which of their dependencies Spark need not fetch."""
 
 import os
 import sys
@@ -31,11 +31,3 @@ def jars() -> list[Path]:
     if named and not found:
         raise InputError(f"SCOREAUDIT_JARS: {named} holds no jars. Name the folder with Delta's jars, or unset it.")
     return found
-
-
-def coordinates() -> str:
-    """Those that go with the installed pyspark and delta-spark."""
-    from delta import configure_spark_with_delta_pip
-    from pyspark.sql import SparkSession
-
-    return configure_spark_with_delta_pip(SparkSession.Builder())._options["spark.jars.packages"]

@@ -88,6 +88,13 @@ def local_spark(properties: Mapping[str, str] | None = None, small: bool = False
     return SparkSession.builder.config(map=dict(chosen)).getOrCreate()
 
 
+def delta_coordinates() -> str:
+    """Maven's, for the installed pyspark and delta-spark."""
+    from delta import configure_spark_with_delta_pip
+
+    return configure_spark_with_delta_pip(SparkSession.Builder())._options["spark.jars.packages"]
+
+
 def class_archive_options() -> list[str]:
     return [f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"'] if CLASS_ARCHIVE.exists() else []
 
@@ -99,7 +106,7 @@ def _local_properties(small: bool) -> dict[str, str]:
     if jars := delta_jars.jars():
         delta = {"spark.driver.extraClassPath": os.pathsep.join(map(str, jars))}
     else:
-        delta = {"spark.jars.packages": delta_jars.coordinates(), "spark.jars.excludes": ",".join(delta_jars.IN_SPARK)}
+        delta = {"spark.jars.packages": delta_coordinates(), "spark.jars.excludes": ",".join(delta_jars.IN_SPARK)}
     return (
         delta
         | ON_ONE_MACHINE
@@ -146,9 +153,7 @@ def _why_no_start(chatter: IO[bytes]) -> str:
     chatter.seek(0)
     said = chatter.read().decode(errors="replace")
     if "unresolved dependency" in said or "download failed" in said:
-        return (
-            f"Spark could not download {delta_jars.coordinates()}. Set SCOREAUDIT_JARS to a folder with Delta's jars."
-        )
+        return f"Spark could not download {delta_coordinates()}. Set SCOREAUDIT_JARS to a folder with Delta's jars."
     last_lines = [line for line in said.splitlines() if line.strip() and not line.startswith("\tat ")][-3:]
     return f"Spark did not start; it needs Java 25 (17 for Spark 3.5). Java said: {' '.join(last_lines)}"
 
