@@ -12,6 +12,7 @@ import pyarrow as pa
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Ints
+from scoreaudit.stats.calibration import RoomCalibration
 from scoreaudit.warehouse.schema import Table
 
 T = TypeVar("T")
@@ -68,6 +69,7 @@ class Evidence:
     frames: Frames
     skipped: dict[str, str]  # by detector: why it did not run. A judge that cannot finish adds its own reason.
     settings: Settings
+    room_calibration: RoomCalibration | None = None  # a reference's, in place of one from the test's own rooms
 
 
 @dataclass(frozen=True)

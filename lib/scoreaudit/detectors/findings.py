@@ -8,6 +8,7 @@ from scoreaudit.sheets.sheet import AT_FAULT
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOMS
 
+LOW_SENSITIVITY = 0.25  # under this, `clear` says little, and every list of the test's rooms must say so
 JUDGED_ROOMS = "judged_rooms"  # the frame that the tampering detector leaves, with `flagged` and p and q
 
 PATTERN_WORDS = {

@@ -8,7 +8,7 @@ from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, list_col
 from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
-from scoreaudit.stats.calibration import q_values, room_p_values
+from scoreaudit.stats.calibration import RoomCalibration, q_values
 from scoreaudit.stats.tampering import Tampering, score_tampering
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION, TAMPERING_STUDENTS
@@ -69,13 +69,14 @@ def _suspect_items(work: Work, found: Tampering) -> pd.arrays.ArrowExtensionArra
 def judge_rooms(evidence: Evidence) -> Frames:
     rooms, settings = evidence.frames[SCORED_ROOMS], evidence.settings.tampering
     students = evidence.frames[TAMPERING_STUDENTS.name]
-    if len(rooms) < settings.min_rooms:
+    if len(rooms) < settings.min_rooms and evidence.room_calibration is None:
         evidence.skipped["tampering"] = (
             f"the test has {len(rooms)} rooms of {settings.min_students} or more students, "
             f"and calibration needs {settings.min_rooms}"
         )
         return {JUDGED_ROOMS: rooms, TAMPERING_STUDENTS.name: students[:0]}
-    p_values = room_p_values(*(rooms[name].to_numpy(float) for name in ("tamper_score", "size", "achievement")))
+    traits = [rooms[name].to_numpy(float) for name in ("tamper_score", "size", "achievement")]
+    p_values = (evidence.room_calibration or RoomCalibration.fit(*traits)).p_values(*traits)
     rooms = rooms.assign(p_value=p_values, q_value=q_values(p_values, len(rooms)))
     rooms["flagged"] = rooms.q_value <= settings.false_discovery_rate
     notable = rooms.loc[rooms.flagged | (rooms.p_value < EVIDENCE_BELOW_P), ROOM]

@@ -84,6 +84,17 @@ class Sheet:
         """`school_id` and `classroom_id`, one row per room."""
         return self.students[ROOM].iloc[self.room_bounds[:-1]].reset_index(drop=True)
 
+    @cached_property
+    def lots(self) -> Ints:
+        """A number for each student that looks random, and follows from the answers alone: ids must decide nothing."""
+        weights = np.random.default_rng(0).integers(2**32, size=self.letters.shape[1], dtype=np.uint32)
+        return pd.util.hash_array(np.einsum("sp,p->s", self.letters.view(np.uint8), weights))
+
+    @cached_property
+    def drawn_order(self) -> Ints:
+        """The rows, with whole rooms and each room's students in the order of their lots."""
+        return np.lexsort((self.lots, self.room, np.add.reduceat(self.lots, self.room_bounds[:-1])[self.room]))
+
     def room_sums(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.room_bounds[:-1], dtype=np.result_type(values, np.int32))
 

@@ -76,10 +76,15 @@ CLASSROOM_FINDINGS = Table(
         Column("tamper_score", DOUBLE, "Log likelihood ratio of tampering to honest teaching; higher is more suspect."),
         Column("p_value", DOUBLE, "Chance that an honest room of this size and achievement scores so high."),
         Column("q_value", DOUBLE, "Lowest false discovery rate, within the test, at which the room is flagged."),
-        Column("pattern", TEXT, "Likeliest kind: `block`, `run`, `scattered`, `spread`, `wrong_key` or `changes`."),
-        Column("suspect_items", pa.list_(TEXT), "The `item_id` of each item in that pattern; none for `spread`."),
+        Column("strength", TEXT, "Of a flag: `borderline`, `strong` or `overwhelming`. Null for other rooms."),
+        Column("teaching_could_explain", BOOL, "Of a flag: whether unusual teaching could leave such answers too."),
+        Column("sensitivity", DOUBLE, "Share of standard cheating that this test would flag; see `sensitivity`."),
+        Column("pattern", TEXT, "Likeliest kind of tampering; the manual's page on the score lists the kinds."),
+        Column("shared_pattern", INT, "The row of `shared_patterns` whose items this room's students knew, if any."),
+        Column("suspect_items", pa.list_(TEXT), "The `item_id` of each item that most touched sheets have in common."),
+        Column("suspect_positions", pa.map_(TEXT, pa.list_(INT)), "By form, the positions of those items, from 1."),
         Column("n_suspect_students", INT, "Students who more likely than not were touched, if there was tampering."),
-        Column("points_gained", DOUBLE, "Right answers that the pattern added, if it is real: a low estimate."),
+        Column("points_gained", DOUBLE, "Right answers that the room gained, if there was tampering."),
         Column("achievement", DOUBLE, "Mean ability expected from the students' other scores, or else from this test."),
     ),
 )
@@ -91,9 +96,33 @@ TAMPERING_STUDENTS = Table(
         *TEST_COLUMNS,
         *ROOM_COLUMNS,
         Column("student_id", TEXT, "Student. A touched sheet says nothing against the child."),
-        Column("touched_chance", DOUBLE, "Chance that this sheet was touched, if the room's pattern is real."),
-        Column("points_gained", DOUBLE, "Right answers that the pattern added, if this sheet was touched."),
-        Column("positions", pa.list_(INT), "Where the pattern lies in this student's answer string."),
+        Column("form", TEXT, "The student's form; empty where the test has one key."),
+        Column("touched_chance", DOUBLE, "Chance that an answer on this sheet was altered, if the room's were."),
+        Column("points_gained", DOUBLE, "Right answers that it gained, if this sheet was touched."),
+        Column("positions", pa.list_(INT), "Where, in the student's own string, from 1; none if it cannot be told."),
+    ),
+)
+
+SHARED_PATTERNS = Table(
+    "shared_patterns",
+    "test and set of items that students in several flagged rooms knew",
+    (
+        *TEST_COLUMNS,
+        Column("shared_pattern", INT, "Its number within the test, from 1."),
+        Column("items", pa.list_(TEXT), "The `item_id` of each item."),
+        Column("n_rooms", INT, "Flagged rooms that show it."),
+        Column("n_schools", INT, "Their schools."),
+    ),
+)
+
+SENSITIVITY = Table(
+    "sensitivity",
+    "test and kind of standard cheating",
+    (
+        *TEST_COLUMNS,
+        Column("scenario", TEXT, "What was planted in copies of the test's own rooms."),
+        Column("n_planted", INT, "In how many."),
+        Column("n_flagged", INT, "How many of them would be flagged, each as one more room of the test."),
     ),
 )
 
