@@ -192,6 +192,29 @@ def test_first_answers_times_and_other_covariates(spark, tmp_path):
     assert loaded.reasons() == {"c": reasons.FIRST_ANSWERS, "d": reasons.SECONDS}
 
 
+def test_accommodations_and_language_in_either_shape(spark, tmp_path):
+    keys = write(tmp_path / "keys.csv", "year,grade,subject,key", "2024,3,math,AB")
+    by_student = write(
+        tmp_path / "students.csv",
+        f"{HEADER},acc1,acc2,Language",
+        "2024,3,math,1,1,a,AB,1,ET,TTS, Spanish",
+        "2024,3,math,1,1,b,AB,1,,NA,",
+    )
+    by_item = write(
+        tmp_path / "items.csv",
+        "year,grade,subject,school_id,student_id,position,answers,accommodations,language",
+        "2024,3,math,1,a,1,A,TTS,Spanish",
+        "2024,3,math,1,a,2,B,ET,Spanish",
+        "2024,3,math,1,b,1,A,,",
+    )
+    for loaded in (
+        load(spark, by_student, keys, columns={"accommodations": "acc#"}),
+        load(spark, by_item, keys, shape="item"),
+    ):
+        assert loaded.by_student("accommodations") == {"a": "ET;TTS", "b": None}
+        assert loaded.by_student("language") == {"a": "Spanish", "b": None}
+
+
 def test_the_other_rules_for_newer_files_and_retests(spark, tmp_path):
     """Also: files named by URI, a void that corrects an older file, and a correction to one of two children."""
     header = f"{HEADER},attempt,voided"

@@ -5,6 +5,7 @@ from tests.analysing import sheets_of
 
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
+from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import BLANK, NOT_PRESENTED, SEVERAL_MARKS
 
 TEST = {"year": 2024, "grade": 4, "subject": "math"}
@@ -34,6 +35,14 @@ def test_forms_meet_on_items_and_options():
         [NOT_PRESENTED] * 3,
     ]
     np.testing.assert_array_equal(sheet.students.score, [5, 1, 1, np.nan])
+
+
+def test_who_has_an_accommodation_and_who_shares_a_language():
+    none = [None, "", " NONE ", "n", "No;0", "N/A", "[]", ";"]
+    students = pd.DataFrame({"accommodations": [*none, "TTS", "none; ET", "10"]})
+    assert Sheet(None, students, None).accommodated.tolist() == [False] * len(none) + [True] * 3
+    students = pd.DataFrame({"language": ["Spanish", " SPANISH ", "en", None, " "]})
+    assert Sheet(None, students, None).language.tolist() == [1, 1, 0, -1, -1]
 
 
 def scores(rows):

@@ -35,6 +35,8 @@ _USUAL_NAMES = {
     "sex": "sex gender",
     "race": "race ethnicity",
     "free_lunch": "freelunch frl frpl",
+    "accommodations": "accommodations accommodation accommodationcodes accommodationcode accomodations accoms accom",
+    "language": "language testlanguage languagecode homelanguage primarylanguage nativelanguage firstlanguage lang",
 }
 _REQUIRED = {"year": "2024", "grade": "5", "subject": '"math"', "school_id": '"1"'}
 _OPENING = [

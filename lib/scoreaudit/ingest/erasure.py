@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import reasons
+from scoreaudit.ingest.rows.columns import TRAITS
 from scoreaudit.ingest.sql import is_in, literal, with_columns, without_point_zero
 from scoreaudit.warehouse.schema import TEST
 
 # A row that cannot be used may have its cells in the wrong columns.
 _IS_GARBLED = is_in("reason", sorted(reasons.REMEDIES))
 _TEXTS = (
-    *("subject", "school_id", "classroom_id", "student_id", "district_id", "teacher_id", "form", "sex", "race"),
-    *("free_lunch", "answers", "first_answers", "as_read.form", "as_read.answers", "as_read.first_answers"),
+    *("subject", "school_id", "classroom_id", "student_id", "district_id", "teacher_id", "form", *TRAITS),
+    *("answers", "first_answers", "as_read.form", "as_read.answers", "as_read.first_answers"),
     *(f"string(try_cast({number} AS BIGINT))" for number in ("scale_score", "attempt", "wrong_to_right")),
     f"trim({literal(chr(39))}, detail)",
 )

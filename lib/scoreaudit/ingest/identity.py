@@ -6,13 +6,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.ingest import reasons
+from scoreaudit.ingest.rows.columns import TRAITS
 from scoreaudit.ingest.sql import case, literal, matches, with_columns
 from scoreaudit.spark.frames import json_rows
 
 # The hash skips nulls, so each column's place is hashed with it.
 _CONTENT = (
     *("school_id", "classroom_id", "student_id", "district_id", "teacher_id", "form", "answers", "first_answers"),
-    *("wrong_to_right", "seconds", "scale_score", "sex", "race", "free_lunch", "map_entries(other_covariates)"),
+    *("wrong_to_right", "seconds", "scale_score", *TRAITS, "map_entries(other_covariates)"),
 )
 _NULLS = " + ".join(f"IF({name} IS NULL, {1 << place}, 0)" for place, name in enumerate(_CONTENT))
 _ROW = ["file", "line", "subject"]
@@ -99,7 +100,8 @@ def _ranked(rows: DataFrame, retests: str) -> DataFrame:
     rows = with_columns(rows, {"out": "voided OR is_shared OR newest.age > age"})
     took_part, n_marked = "answers IS NOT NULL OR scale_score IS NOT NULL", "length(translate(answers, '.-', ''))"
     attempt = f"attempt {'ASC' if retests == 'first' else 'DESC'} NULLS LAST"
-    order = f"ORDER BY ({took_part}) DESC, {attempt}, age DESC, {n_marked} DESC, scale_score DESC, content, line"
+    by_content = "xxhash64(answers), content, line"  # `content` alone would follow the ids
+    order = f"ORDER BY ({took_part}) DESC, {attempt}, age DESC, {n_marked} DESC, scale_score DESC, {by_content}"
     in_room = f"PARTITION BY {rivals}, out, classroom_id"
     rows = with_columns(
         rows,

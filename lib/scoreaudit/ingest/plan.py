@@ -13,6 +13,7 @@ from scoreaudit.ingest.keys import item_order
 from scoreaudit.ingest.keys.marking import apply_keys, as_read
 from scoreaudit.ingest.ledger import Ledger, LoadedFile, Place, place_of
 from scoreaudit.ingest.reading import Reading
+from scoreaudit.ingest.rows.columns import TRAITS
 from scoreaudit.ingest.sql import with_columns
 from scoreaudit.spark.frames import stacked
 from scoreaudit.warehouse.schema import among
@@ -21,7 +22,7 @@ from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, RE
 
 OFTEN_ABSENT = (
     *("district_id", "teacher_id", "first_answers", "wrong_to_right", "seconds", "attempt"),
-    *("sex", "race", "free_lunch", "other_covariates", "scored_by"),
+    *(*TRAITS, "other_covariates", "scored_by"),
 )
 
 

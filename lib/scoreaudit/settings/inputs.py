@@ -10,7 +10,7 @@ from scoreaudit.settings.base import CommaSeparated, Section
 FieldName = Literal[
     "year", "grade", "subject", "student_id", "school_id", "classroom_id", "district_id", "teacher_id", "form",
     "answers", "first_answers", "wrong_to_right", "seconds", "scale_score", "sex", "race", "free_lunch",
-    "attempt", "voided", "weight",
+    "accommodations", "language", "attempt", "voided", "weight",
     "position", "item_id", "key", "options", "option_order", "status", "topic", "compromised",
 ]  # fmt: skip
 FileFormat = Literal["delimited", "fixed", "parquet", "delta", "table", "xlsx", "sas", "xport", "spss", "stata"]

@@ -20,7 +20,7 @@ FEWEST_TO_STANDARDISE_A_FORM = 30
 STUDENT_COLUMNS = [
     *ROOM,
     *("student_id", "district_id", "teacher_id", "form", "answers", "first_answers", "wrong_to_right", "seconds"),
-    *("scale_score", "sex", "race", "free_lunch"),
+    *("scale_score", "sex", "race", "free_lunch", "accommodations", "language"),
 ]
 
 

@@ -1,5 +1,6 @@
 """What a detector is given: a whole test, or a bundle of its whole schools."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,10 @@ from scoreaudit.stats.students.patterned_marks import filled_in_endings
 from scoreaudit.warehouse.schema import ROOM, TestId
 
 AT_FAULT = "there is a fault in the data: "
+NO_ACCOMMODATION = {
+    *("", "none", "n", "no", "0", "00", "0.0", "f", "false", "n/a", "na", "null", "nan", ".", "-", "--"),
+    *("no accommodation", "no accommodations", "not applicable"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,20 @@ class Sheet:
     def answered(self) -> Bools:
         """Who marked at least one option."""
         return self.letters.max(axis=1, initial=-1) >= 0
+
+    @cached_property
+    def accommodated(self) -> Bools:
+        """Who has the code of at least one accommodation."""
+        number, lists = pd.factorize(self.students.accommodations)
+        codes = [{code.strip() for code in re.split(r"[;,|\[\]]", text.lower())} for text in lists]
+        return np.array([*(bool(own - NO_ACCOMMODATION) for own in codes), False])[number]
+
+    @cached_property
+    def language(self) -> Ints:
+        """A number for each student's language, whatever its case or padding; -1 where none is given."""
+        number, spellings = pd.factorize(self.students.language)
+        names = pd.Series([" ".join(text.casefold().split()) or None for text in spellings], dtype=object)
+        return np.append(pd.factorize(names, sort=True)[0], -1)[number]
 
     @property
     def why_no_answers(self) -> str:

@@ -21,6 +21,8 @@ from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
 SCORES, ANSWERS = "scores", "answers"  # the two halves of a bundle's columns
 _IN_SCORES = [*ROOM, "student_id", "score"]
+# Before format 4, `responses` kept these in `other_covariates`, and a file that is gone is never read again.
+ONCE_COVARIATES = ("accommodations", "language")
 
 
 def sheets(responses: DataFrame, items: DataFrame, scope: Scope) -> DataFrame:
@@ -29,6 +31,9 @@ def sheets(responses: DataFrame, items: DataFrame, scope: Scope) -> DataFrame:
         F.try_element_at("other_covariates", F.lit(name)).alias(f"covariate_{place}")
         for place, name in enumerate(other_covariates(scope.settings))
     ]
+    responses = responses.withColumns(
+        {name: F.coalesce(name, F.try_element_at("other_covariates", F.lit(name))) for name in ONCE_COVARIATES}
+    )
     students = packed(responses.select(*TEST, *STUDENT_COLUMNS, *covariates), RESPONSES.name)
     given = together(students, packed(items, ITEMS.name))
     bundles = for_each(scope.with_linked_tests.by_test(given), partial(_bundle, scope))

@@ -1,4 +1,4 @@
-"""From formats 1 and 2. Their input and results lack only some columns, but their working tables differ."""
+"""From older formats. Their input and results lack only some columns, but their working tables differ."""
 
 from functools import partial
 

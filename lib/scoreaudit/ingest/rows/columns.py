@@ -10,6 +10,7 @@ from scoreaudit.ingest import limits
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
 
 STRINGS = ("answers", "first_answers")
+TRAITS = ("sex", "race", "free_lunch", "accommodations", "language")
 PER_ITEM = (*STRINGS, "seconds", "key")
 
 

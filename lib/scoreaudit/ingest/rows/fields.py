@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import limits, reasons
 from scoreaudit.ingest.formats.readers import Batch
-from scoreaudit.ingest.rows.columns import PER_ITEM, STRINGS, Binding
+from scoreaudit.ingest.rows.columns import PER_ITEM, STRINGS, TRAITS, Binding
 from scoreaudit.ingest.rows.dates import attempt_number, is_ambiguous_date
 from scoreaudit.ingest.sql import (
     NO_TEXT,
@@ -97,7 +97,8 @@ def _text(binding: Binding, name: str, codes: Mapping[str, str]) -> str:
         return f"concat_ws({literal(BETWEEN_ITEMS)}, {', '.join(cells)})" if len(cells) > 1 else cells[0]
     trimmed = [f"trim(replace(replace({cell}, {literal(chr(0xA0))}, ' '), '\\t', ' '))" for cell in cells]
     parts = ", ".join(f"coalesce({_code(cell)}, '')" for cell in trimmed)
-    text = trimmed[0] if len(cells) == 1 else f"concat_ws('/', {parts})"
+    together = f"concat_ws(';', {', '.join(map(_code, trimmed))})" if name == "accommodations" else None
+    text = trimmed[0] if len(cells) == 1 else together or f"concat_ws('/', {parts})"
     if not codes:
         return text
     pairs = {code.strip().lower(): meaning for code, meaning in codes.items()}
@@ -115,7 +116,7 @@ def _parsers(layout: Layout) -> dict[str, str]:
         "year": _year_digits(),
         "grade": _grade(),
         "subject": f"IF(length(subject) > {limits.SUBJECT_LENGTH}, NULL, lower({_code('subject')}))",
-        **{name: _code(name) for name in (*IDS, "sex", "race", "free_lunch", "item_id")},
+        **{name: _code(name) for name in (*IDS, *TRAITS, "item_id")},
         "form": f"coalesce({_code('form')}, '')",
         "scale_score": f"IF({_no_score(layout)}, NULL, {number('scale_score', layout.decimal)})",
         "weight": number("weight", layout.decimal or ","),

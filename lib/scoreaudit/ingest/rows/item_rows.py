@@ -17,6 +17,9 @@ from scoreaudit.settings.inputs import ResponsesLayout
 from scoreaudit.spark.frames import json_rows
 from scoreaudit.warehouse.schema import ROOM, TEST
 
+# An accommodation may be recorded only on the items for which it was used.
+_EVERY_CODE = "nullif(array_join(array_sort(collect_set(accommodations)), ';'), '')"
+
 
 def gathered_items(rows: DataFrame, path: str, layout: ResponsesLayout, decoder: Decoder, keys: Keys) -> DataFrame:
     if "item_id" in rows.columns:
@@ -50,7 +53,7 @@ def gathered_items(rows: DataFrame, path: str, layout: ResponsesLayout, decoder:
         F.min("line").alias("line"),
         F.count("*").cast("int").alias("n_rows"),
         F.sort_array(F.collect_list("item")).alias("items"),
-        *(F.max(name).alias(name) for name in others),
+        *(F.expr(_EVERY_CODE if name == "accommodations" else f"max({name})").alias(name) for name in others),
     )
     if "classroom_id" in same:
         gathered = _across_sittings(gathered, [name for name in same if name != "classroom_id"])

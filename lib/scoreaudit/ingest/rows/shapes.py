@@ -11,7 +11,7 @@ from scoreaudit.ingest.formats.readers import Batch
 from scoreaudit.ingest.keys import Keys, describe
 from scoreaudit.ingest.keys.marking import join_forms
 from scoreaudit.ingest.rows.coding import Decoder
-from scoreaudit.ingest.rows.columns import STRINGS, Role, plain
+from scoreaudit.ingest.rows.columns import STRINGS, TRAITS, Role, plain
 from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, known_time, read_fields
 from scoreaudit.ingest.rows.item_rows import gathered_items
 from scoreaudit.ingest.sql import NO_TEXT, literal, with_columns
@@ -35,7 +35,7 @@ def role_of(layout: ResponsesLayout, section: str, has_roster: bool, covariates:
     return Role(
         section,
         required=(*TEST, "student_id", *(() if has_roster else school), *(("answers",) if per_item else ())),
-        optional=(*school, *_OPTIONAL, "sex", "race", "free_lunch", "attempt", "voided", *per_item),
+        optional=(*school, *_OPTIONAL, *TRAITS, "attempt", "voided", *per_item),
         on_request=("key",),
         covariates=tuple(covariates),
     )

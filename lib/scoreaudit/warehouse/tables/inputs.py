@@ -39,6 +39,8 @@ RESPONSES = Table(
         Column("sex", TEXT, "Covariate of the paper's item model."),
         Column("race", TEXT, "Covariate of the paper's item model."),
         Column("free_lunch", TEXT, "Covariate of the paper's item model."),
+        Column("accommodations", TEXT, "Codes of the student's accommodations, separated by `;`."),
+        Column("language", TEXT, "The student's language, as given."),
         Column("other_covariates", pa.map_(TEXT, TEXT), "Any further covariates that the settings name."),
         Column("attempt", DOUBLE, "Number of the attempt, or its date as YYYYMMDD, if given."),
         Column("file", TEXT, "The file that the row came from."),
