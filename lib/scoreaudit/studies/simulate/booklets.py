@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from scoreaudit.stats.answers import LETTERS, NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.studies.simulate.room import Exam
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import TestId
 
 ITEMS_PER_PASSAGE = 6
 TOPICS = 6
 SCALE_POINTS_PER_GRADE = 15
+PASS_MARK = 0.5  # a share right
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,13 @@ class Booklet:
         return np.rint(middle + 50 * np.log((share + 0.5) / (1.5 - share))).astype(np.int32)
 
 
+def passages(n_items: int) -> Ints:
+    return np.arange(n_items) * round(n_items / ITEMS_PER_PASSAGE) // n_items
+
+
 def make_booklet(state: State, test: TestId) -> Booklet:
     rng, n = state.rng("booklet", *test), state.items
-    passage = np.arange(n) * round(n / ITEMS_PER_PASSAGE) // n
+    passage = passages(n)
     orders = [np.lexsort((rng.random(n), rng.permutation(n)[passage])) for _ in range(len(LETTERS))]
     return Booklet(
         test=test,
@@ -67,6 +73,13 @@ def make_booklet(state: State, test: TestId) -> Booklet:
         log_seconds=rng.normal(np.log(45), 0.35, n),
         form_items=np.array([np.arange(n), *orders[: state.forms - 1]]),
     )
+
+
+def make_exam(state: State, booklet: Booklet) -> Exam:
+    easiness = booklet.chance_right(ndtri(np.linspace(0.025, 0.975, 20))).mean(axis=0)
+    lure = (booklet.key + 1 + booklet.lure.argmax(axis=0)) % state.options
+    counts, rng = np.full(state.items, state.options), state.rng("exam", *booklet.test)
+    return Exam(booklet.topic, booklet.passage, easiness, lure, counts, PASS_MARK, rng)
 
 
 def all_tests(state: State) -> list[TestId]:

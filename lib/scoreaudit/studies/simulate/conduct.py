@@ -1,8 +1,9 @@
-"""Which teachers cheat, and how."""
+"""Which teachers cheat, and how; and which rooms are honest but unusual."""
 
 import numpy as np
 import pandas as pd
 
+from scoreaudit.studies.simulate.kinds import EARLY_TOPIC, KINDS, SHARED_LEAK
 from scoreaudit.studies.simulate.people import People
 
 HONEST, GOOD_TEACHER, LIGHT_SCHOOL = "honest", "good_teacher", "light_school"
@@ -43,4 +44,28 @@ class Conduct:
         tampering = np.array(state.scenarios)[(rng.random(shape) * len(state.scenarios)).astype(int)]
         good = rng.random(shape) < state.good_teacher_share
         cases = [self.scruple < chance[:, None], self.light_school[school, None], good]
-        return np.select(cases, [tampering, LIGHT_SCHOOL, GOOD_TEACHER], HONEST).astype(object)
+        scenarios = np.select(cases, [tampering, LIGHT_SCHOOL, GOOD_TEACHER], HONEST).astype(object)
+        if state.leak_share or state.early_topic_share or state.unusual_share:
+            for subject, of_subject in zip(state.subjects, scenarios.T, strict=True):
+                for grade in state.grades:
+                    rows = np.flatnonzero(rooms.grade == grade)
+                    of_subject[rows] = self._with_kinds(of_subject[rows], rows, grade, subject)
+        return scenarios
+
+    def _with_kinds(self, scenarios: np.ndarray, rows: np.ndarray, grade: int, subject: str) -> np.ndarray:
+        """Give some of one test's ordinary rooms a leak, an early topic or something unusual."""
+        state, people = self.state, self.people
+        rng = state.rng("kinds of room", people.block, people.year, grade, subject)
+        districts, names = pd.factorize(people.schools.district_id)
+        early = (rng.random(len(names)) < state.early_topic_share)[districts[people.rooms.school.to_numpy()[rows]]]
+        achievement = pd.Series(people.ability(subject)).groupby(people.students.room).mean().reindex(rows)
+        ranks = achievement.rank(pct=True).to_numpy()
+        # Rounding at random keeps the shares exact on average, and close in each test.
+        n_leaks, n_unusual = (
+            int(share * len(rows) + rng.random()) for share in (state.leak_share, state.unusual_share)
+        )
+        scenarios[rng.permutation(np.flatnonzero(scenarios == HONEST))[:n_leaks]] = SHARED_LEAK
+        scenarios[early & (scenarios == HONEST)] = EARLY_TOPIC
+        for name in rng.choice(state.unusual_kinds, min(n_unusual, (scenarios == HONEST).sum())).tolist():
+            scenarios[KINDS[name].pick_room(ranks, np.flatnonzero(scenarios == HONEST), rng)] = name
+        return scenarios

@@ -20,6 +20,7 @@ class People:
     def __init__(self, state: State, block: int) -> None:
         self.state, self.block, self.year = state, block, state.first_year
         self.rng = state.rng("people", block)
+        self.needs_rng = state.rng("needs", block)
         self.students_made = self.teachers_made = 0
         self.schools = self._make_schools()
         self.rooms = self._make_rooms()
@@ -42,6 +43,8 @@ class People:
         seats = self.rooms.groupby("school").seats.sum().to_numpy()
         elsewhere = rng.choice(len(seats), n, p=seats / seats.sum())
         students["school"] = np.where(rng.random(n) < MOVED, elsewhere, students.school)
+        students[self.columns("last_score")] = students[self.columns("score")].to_numpy()
+        students[self.columns("score")] = np.nan
         drift = self.columns("drift")
         students[drift] = DRIFT_KEPT * students[drift] + np.sqrt(1 - DRIFT_KEPT**2) * self._by_subject(n, DRIFT_SD)
         students[self.columns("teaching")] *= TEACHING_KEPT
@@ -117,7 +120,18 @@ class People:
         students[self.columns("lasting")] = general[:, None] + rng.normal(0, 0.3, (n, len(self.state.subjects)))
         students[self.columns("drift")] = self._by_subject(n, DRIFT_SD)
         students[self.columns("teaching")] = self._by_subject(n, 0.5 * self.state.teacher_sd)
-        return students
+        students[[*self.columns("score"), *self.columns("last_score")]] = np.nan
+        return students.assign(**self._needs(general, poverty)) if self.state.unusual_share else students
+
+    def _needs(self, general: np.ndarray, poverty: np.ndarray) -> dict[str, np.ndarray]:
+        """About one student in ten has extra time, half of those hear the test, and one in ten is learning English."""
+        support, language = self.needs_rng.random((2, len(general)))
+        supported = expit(-2.5 - general)
+        return {
+            "extra_time": support < supported,
+            "read_aloud": support < supported / 2,
+            "second_language": language < expit(-2.4 + 0.6 * poverty - 0.3 * general),
+        }
 
     def _seat_and_teach(self) -> None:
         """Line each school's grade up, by ability as far as the school tracks, and cut the line into rooms."""

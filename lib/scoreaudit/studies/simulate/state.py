@@ -9,7 +9,10 @@ from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from scoreaudit.errors import InputError
 from scoreaudit.settings.base import CommaSeparated, Section
+from scoreaudit.studies.simulate.cheats import CHEATS
+from scoreaudit.studies.simulate.kinds import ALL_CHEATS, ALL_UNUSUAL
 from scoreaudit.studies.simulate.planting import SCENARIOS
+from scoreaudit.studies.simulate.unusual import UNUSUAL
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 Multiplier = Annotated[float, Field(ge=0, le=10)]
@@ -51,11 +54,19 @@ class State(Section):
     """Share of the honest room-tests that have an outstanding teacher."""
     filled_ending_share: Chance = 0.005
     """Share of room-tests in which blank endings are filled in with one letter."""
+    unusual_share: Chance = 0
+    """Share of room-tests that are honest but unusual. Above 0, `accommodations` and `language` are given."""
+    unusual_kinds: Annotated[tuple[str, ...], CommaSeparated, Field(min_length=1)] = tuple(UNUSUAL)
+    """The kinds of unusual room, drawn with equal chances."""
+    early_topic_share: Chance = 0
+    """Share of districts that teach one topic of a test earlier than the others do."""
 
     cheating_share: Chance = 0.045
     """Share of room-tests that are tampered with."""
     scenarios: Annotated[tuple[str, ...], CommaSeparated, Field(min_length=1)] = tuple(SCENARIOS)
     """The kinds of tampering, drawn with equal chances."""
+    leak_share: Chance = 0
+    """Share of a test's rooms in which most students know the same leaked items."""
     persistence: Chance = 0.3
     """How much likelier a teacher is to cheat in a subject after cheating in it last year."""
     subject_link: Chance = 0.3
@@ -84,8 +95,10 @@ class State(Section):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        if unknown := set(self.scenarios) - set(SCENARIOS):
-            raise ValueError(f"scenarios: {min(unknown)} is not one of {', '.join(SCENARIOS)}")
+        if unknown := set(self.scenarios) - {*SCENARIOS, *ALL_CHEATS}:
+            raise ValueError(f"scenarios: {min(unknown)} is not one of {', '.join([*SCENARIOS, *CHEATS])}")
+        if unknown := set(self.unusual_kinds) - set(ALL_UNUSUAL):
+            raise ValueError(f"unusual_kinds: {min(unknown)} is not one of {', '.join(UNUSUAL)}")
         if self.grades != tuple(range(self.grades[0], self.grades[-1] + 1)):
             raise ValueError("grades must be consecutive and rising, such as 3,4,5")
         if len(set(self.subjects)) < len(self.subjects):
@@ -104,8 +117,9 @@ class State(Section):
         return range(self.first_year, self.first_year + self.years)
 
     def honest(self) -> Self:
-        """The same students and teachers with nobody cheating. Good teachers and filled-in endings stay."""
-        shares = ["cheating_share", "policy_effect", "light_school_share", "copier_share", "preknowledge_share"]
+        """The same students and teachers with nobody cheating. Whatever is unusual but honest stays."""
+        shares = ["cheating_share", "policy_effect", "light_school_share", "leak_share"]
+        shares += ["copier_share", "preknowledge_share"]
         return self.model_copy(update=dict.fromkeys(shares, 0.0))
 
     def rng(self, *purpose: object) -> np.random.Generator:
