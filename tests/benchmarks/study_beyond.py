@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from tests.analysing import analyse
+from tests.in_memory import linked, unlinked_sheets
 
 from scoreaudit.settings import Settings
+from scoreaudit.stats.paper.prevalence import mixture_estimate, mixture_terms
 from scoreaudit.studies.simulate.booklets import SCALE_POINTS_PER_GRADE
 from scoreaudit.studies.simulate.cheats import CHEATS
 from scoreaudit.studies.simulate.frames import simulate_state
@@ -15,11 +17,14 @@ from scoreaudit.studies.simulate.kinds import ALL_CHEATS, ALL_UNUSUAL, EARLY_TOP
 from scoreaudit.studies.simulate.planting import SCENARIOS
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.studies.simulate.unusual import UNUSUAL
+from scoreaudit.studies.validation.trials import Analysis
 from scoreaudit.warehouse.schema import ROOM, TEST
+from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, TAMPERING_STUDENTS
 
 YEAR, GRADES, SUBJECTS = 2023, (4, 5, 6), ("math", "reading")  # the six tests judged, with a year on either side
 CUTS = {f"{subject}:{grade}": 150 + SCALE_POINTS_PER_GRADE * grade for subject in SUBJECTS for grade in GRADES}
 SETTINGS = Settings(detectors="tampering,changes", gains={"cut_scores": CUTS})
+WANTED = (CLASSROOM_FINDINGS, TAMPERING_STUDENTS)
 KNOWN = {"last and next year": (-1, 0, 1), "last year only": (-1, 0), "alone": (0,)}
 
 
@@ -28,25 +33,30 @@ def simulated(options, number, **settings):
     return simulate_state(State(seed=options.seed + number, **defaults | settings))
 
 
-def judged(state, known="last and next year", topics=True, first_answers=True):
-    """The tables, and `classroom_findings` with the truth. Rooms that are not analysed are left out."""
+def judged(options, state, known="last and next year", topics=True, first_answers=True):
+    """`classroom_findings` with the truth, less the rooms that are not analysed; and `tampering_students`."""
     rows = state.responses
     rows = rows[(rows.grade - rows.year + YEAR).isin(GRADES) & (rows.year - YEAR).isin(KNOWN[known])]
-    rows = rows if first_answers else rows.drop(columns="first_answers")
+    rows = rows if first_answers else rows.drop(columns="first_answers", errors="ignore")
     keys = state.items if topics else state.items.drop(columns="topic")
-    if known == "alone":  # each subject in a year of its own, too far from the others to be linked to them
-        rows, keys, truth = (apart(frame) for frame in (rows, keys[keys.year == YEAR], state.truth_rooms))
-    else:
-        truth = state.truth_rooms
-    tables = analyse(rows, keys, SETTINGS, lambda test: known == "alone" or test.year == YEAR)
-    truth = truth[[*TEST, *ROOM, "scenario", "cheating", "points_gained"]]
-    rooms = tables["classroom_findings"].merge(truth, on=[*TEST, *ROOM], suffixes=("", "_true"))
-    rooms = rooms[rooms.status != "not_analysed"]
-    return tables, rooms.assign(flagged=rooms.status == "flagged")
+    deliveries = [part for _, part in rows.groupby("subject")] if known == "alone" else [rows]
+    results = [result for part in deliveries for result in (on_spark if options.spark else in_memory)(part, keys)]
+    rooms, students = (pd.concat(frames, ignore_index=True) for frames in zip(*results, strict=True))
+    truth = state.truth_rooms[[*TEST, *ROOM, "scenario", "cheating", "points_gained"]]
+    rooms = rooms[rooms.status != "not_analysed"].merge(truth, on=[*TEST, *ROOM], suffixes=("", "_true"))
+    return rooms.assign(flagged=(rooms.status == "flagged").astype(bool)), students
 
 
-def apart(frame):
-    return frame.assign(year=frame.year + 5 * frame.subject.map(SUBJECTS.index))
+def on_spark(rows, keys):
+    tables = analyse(rows, keys, SETTINGS, lambda test: test.year == YEAR)
+    yield [tables[table.name] for table in WANTED]
+
+
+def in_memory(rows, keys):
+    sheets = unlinked_sheets(rows, keys, SETTINGS)
+    for test in (test for test in sheets if test.year == YEAR):
+        tables = Analysis(linked(test, sheets), SETTINGS).judge()
+        yield [table.conform(tables[table.name].assign(**test._asdict())).to_pandas() for table in WANTED]
 
 
 def share(flags):
@@ -66,9 +76,9 @@ def leaks(options):
     for number, leaked in enumerate((0.01, 0.04, 0.08)):
         state = simulated(options, number, cheating_share=0, leak_share=leaked)
         for known in ("last and next year", "alone"):
-            tables, rooms = judged(state, known)
+            rooms, _ = judged(options, state, known)
             leak = rooms.scenario == SHARED_LEAK
-            prevalence = tables["prevalence"].query("method == 'mixture' and scope == 'per_test'").estimate.item()
+            prevalence = float(mixture_estimate(mixture_terms(rooms.p_value.to_numpy(float)).sum(axis=0)))
             tests = " ".join(f"{rate:.0%}" for rate in rooms[leak].groupby(TEST).flagged.mean())
             print(
                 f"  {leaked:.0%}, {known}: {share(rooms.flagged[leak])} flagged, by test {tests}; "
@@ -80,7 +90,7 @@ def early_topic(options):
     print("\nDistricts that teach a topic early, among 4% cheats (wanted: at most 1% flagged)")
     state = simulated(options, 3, early_topic_share=0.1)
     for known, topics in product(("last and next year", "alone"), (True, False)):
-        _, rooms = judged(state, known, topics)
+        rooms, _ = judged(options, state, known, topics)
         flagged = share(rooms.flagged[rooms.scenario == EARLY_TOPIC])
         print(f"  {known}, {'with' if topics else 'without'} topics: {flagged} flagged")
 
@@ -92,7 +102,7 @@ def unusual(options):
     settings = {"scenarios": cheats, "unusual_kinds": kinds, "unusual_share": len(kinds) / 100}
     states = [simulated(options, 10 + number, **settings) for number in range(options.states)]
     cases = {"topics": {}, "no topics": {"topics": False}, "topics, alone": {"known": "alone"}}
-    runs = {title: pd.concat(judged(state, **case)[1] for state in states) for title, case in cases.items()}
+    runs = {title: pd.concat(judged(options, state, **case)[0] for state in states) for title, case in cases.items()}
     table = by_kind(runs, kinds)
     for title, rooms in runs.items():
         print(
@@ -109,7 +119,7 @@ def cheats(options):
     print("\nPercent flagged of cheating of drawn sizes, in 4% of rooms, with no first answers (wanted: a mean of 70)")
     kinds = new_cheats(options)
     states = [simulated(options, 40 + number, scenarios=kinds) for number in range(options.states)]
-    runs = {known: pd.concat(judged(state, known)[1] for state in states) for known in KNOWN}
+    runs = {known: pd.concat(judged(options, state, known)[0] for state in states) for known in KNOWN}
     table = by_kind(runs, kinds)
     for known, rooms in runs.items():
         print(f"  {known}: mean {table[known].mean():.1f}%; {share(~rooms.cheating[rooms.flagged])} of flags false")
@@ -124,12 +134,12 @@ def evidence(options):
         settings = {"forms": forms, "first_answers": True, "scenarios": (*SCENARIOS, *new_cheats(options))}
         state = simulated(options, 70 + forms, **settings)
         for first_answers in (True, False):
-            tables, rooms = judged(state, first_answers=first_answers)
+            rooms, students = judged(options, state, first_answers=first_answers)
             rooms = rooms[rooms.flagged & rooms.cheating]
             groups = {"all": rooms, "the eleven": rooms[rooms.scenario.isin(SCENARIOS)]}
             groups["drawn sizes"] = rooms[~rooms.scenario.isin(SCENARIOS)]
             groups |= dict(list(rooms.groupby("scenario"))) if options.by_kind else {}
-            rows = {name: accuracy(part, tables["tampering_students"], state) for name, part in groups.items()}
+            rows = {name: accuracy(part, students, state) for name, part in groups.items()}
             print(f"\n{forms} form(s), {'with' if first_answers else 'without'} first answers")
             print(pd.DataFrame.from_dict(rows, orient="index").round(1).to_string())
 
@@ -161,6 +171,7 @@ if __name__ == "__main__":
     parser.add_argument("--schools", type=int, default=250, help="in a state; each has about 3 rooms in a test")
     parser.add_argument("--states", type=int, default=2, help="of six tests each, for `unusual` and `cheats`")
     parser.add_argument("--by-kind", action="store_true", help="give the evidence for each kind of cheating")
+    parser.add_argument("--spark", action="store_true", help="run the same steps on Spark, which is slower")
     arguments = parser.parse_args()
     for name in [arguments.only] if arguments.only else studies:
         studies[name](arguments)
