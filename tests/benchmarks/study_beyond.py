@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from tests.analysing import analyse
 from tests.in_memory import linked, unlinked_sheets
+from threadpoolctl import threadpool_limits
 
 from scoreaudit.settings import Settings
 from scoreaudit.stats.paper.prevalence import mixture_estimate, mixture_terms
@@ -168,10 +169,11 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=8000)
     parser.add_argument("--only", choices=studies)
     parser.add_argument("--held-out", action="store_true", help="plant the held-out kinds too")
-    parser.add_argument("--schools", type=int, default=250, help="in a state; each has about 3 rooms in a test")
+    parser.add_argument("--schools", type=int, default=150, help="in a state; each has about 3 rooms in a test")
     parser.add_argument("--states", type=int, default=2, help="of six tests each, for `unusual` and `cheats`")
     parser.add_argument("--by-kind", action="store_true", help="give the evidence for each kind of cheating")
     parser.add_argument("--spark", action="store_true", help="run the same steps on Spark, which is slower")
     arguments = parser.parse_args()
+    threadpool_limits(1)
     for name in [arguments.only] if arguments.only else studies:
         studies[name](arguments)
