@@ -7,6 +7,7 @@ import pytest
 
 # The matrices are small, and idle BLAS threads spin on the cores that Spark needs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["PYTHONWARNINGS"] = "error::RuntimeWarning"  # for Spark's workers, and commands that tests start
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -31,8 +31,9 @@ def describe_rooms(work: Work) -> Frames:
 def _commonest(sheet: Sheet, values: pd.Series) -> pd.Series:
     codes, names = pd.factorize(values, sort=True)
     given = codes >= 0
-    pairs, counts = np.unique(sheet.room[given] * len(names) + codes[given], return_counts=True)
-    room, code = np.divmod(pairs[np.argsort(counts, kind="stable")], max(len(names), 1))
+    pairs, pair = np.unique(sheet.room[given] * len(names) + codes[given], return_inverse=True)
+    order = np.lexsort((np.bincount(pair, sheet.lots[given] % 2**32), np.bincount(pair)))
+    room, code = np.divmod(pairs[order], max(len(names), 1))
     commonest = np.full(len(sheet.rooms), -1)
     commonest[room] = code  # the last assignment, of the largest count, stands
     return pd.Series(names.array.take(commonest, allow_fill=True))

@@ -137,7 +137,7 @@ def _answer_measures(work: Work, rows: Ints) -> pd.DataFrame:
 
 
 def _blocks(sheet: Sheet, rows: Ints, bounds: Ints, found: RoomMeasures) -> dict[str, list]:
-    """M1's block as it stands on the form of its first student."""
+    """M1's block as it stands on the first of its students' forms."""
     symbols = LETTERS if sheet.forms.knows_options else "01"
     members = rows[found.in_block]
     member_bounds = np.searchsorted(np.flatnonzero(found.in_block), bounds).tolist()
@@ -147,7 +147,8 @@ def _blocks(sheet: Sheet, rows: Ints, bounds: Ints, found: RoomMeasures) -> dict
         if not length:
             blocks.append((None, None, None, None))
             continue
-        leader = members[member_bounds[room]]
+        own = members[member_bounds[room] : member_bounds[room + 1]]
+        leader = own[sheet.form[own].argmin()]
         positions = sheet.forms.positions[sheet.form[leader]]
         text = "".join(symbols[letter] for letter in sheet.letters[leader, start : start + length].tolist())
         students = member_ids[member_bounds[room] : member_bounds[room + 1]]

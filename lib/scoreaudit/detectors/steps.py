@@ -10,6 +10,7 @@ from scoreaudit.detectors.base import CannotFit, Evidence, Frames, Work
 from scoreaudit.detectors.findings import classroom_findings
 from scoreaudit.detectors.registry import CLASSROOM_DESCRIPTIONS, DETECTORS, chosen_detectors
 from scoreaudit.settings import Settings
+from scoreaudit.sheets.drawing import in_drawn_order
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS
@@ -24,6 +25,7 @@ RESULT_TABLES: dict[str, Table] = {
 
 def fit_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
     """By name, each model that the chosen detectors need, or the CannotFit that says why there is none."""
+    sheet = in_drawn_order(sheet)
     work = Work(sheet, settings)
     for detector in chosen_detectors(settings):
         with suppress(CannotFit):

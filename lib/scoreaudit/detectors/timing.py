@@ -43,11 +43,13 @@ def times(work: Work) -> Floats:
 
 def _fit(work: Work) -> TimeModel:
     sheet, settings = work.sheet, work.settings.timing
-    timed = np.flatnonzero(sheet.students.seconds.notna())
+    timed = sheet.drawn_order[sheet.students.seconds.notna().to_numpy()[sheet.drawn_order]]
     if not len(timed):
         raise CannotFit("the test has no seconds per item")
     enough = min(ENOUGH_PER_ITEM * len(sheet.forms.names), MOST_STUDENTS)
-    sample = sheet.take(timed[:: max(len(timed) // max(enough, 1), 1)])
+    # Classmates with the same answers are in or out together, since only their ids put them in order.
+    turn = np.append(0, np.diff(sheet.lots[timed]) != 0).cumsum()
+    sample = sheet.take(timed[turn % max(len(timed) // max(enough, 1), 1) == 0])
     seconds = seconds_by_place(sample)
     if ((seconds >= (settings.rapid_seconds or 0)).sum(axis=1) >= FEWEST_TIMES).sum() < FEWEST_STUDENTS:
         raise CannotFit(f"the model of times needs {FEWEST_STUDENTS} students with {FEWEST_TIMES} timed answers")

@@ -48,11 +48,12 @@ class Faults:
         sheet, students = self.sheet, students & (self.cause < 0)
         if not students.any():
             return
-        details = np.broadcast_to(details, len(sheet))[students]
-        rooms, first, counts = np.unique(sheet.room[students], return_index=True, return_counts=True)
+        own = pd.Series(np.broadcast_to(details, len(sheet))[students]).groupby(sheet.room[students])
+        commonest = own.agg(lambda texts: texts.mode().iloc[0])
+        rooms, counts = np.unique(sheet.room[students], return_counts=True)
         left_out = sheet.room_sums(self._leave_out(kind, students & sheet.answered, whole))[rooms]
         found = sheet.rooms.iloc[rooms].assign(kind=kind, n_left_out=left_out)
-        found["detail"] = [f"{n:,} of its students: {text}" for n, text in zip(counts, details[first], strict=True)]
+        found["detail"] = [f"{n:,} of its students: {text}" for n, text in zip(counts, commonest, strict=True)]
         self.rows += found.to_dict("records")
 
     def _leave_out(self, kind: str, students: Bools, whole: Bools | None = None) -> Bools:

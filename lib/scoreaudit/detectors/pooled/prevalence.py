@@ -115,7 +115,9 @@ def _with_intervals(method: Method, schools: pd.DataFrame, settings: Settings) -
     for level in np.flatnonzero(enough):
         rng = np.random.default_rng([settings.seed, n_schools[level]])
         weights = formulas.school_weights(n_schools[level], settings.research.replicates, rng)
-        replicates = np.tensordot(weights, sums[bounds[level] : bounds[level + 1]], 1)
+        own = sums[bounds[level] : bounds[level + 1]]
+        own = own[np.lexsort(own.reshape(len(own), -1).T.round(6))]  # a school's weight must not follow its id
+        replicates = np.tensordot(weights, own, 1)
         limits[:, level] = np.quantile(method.estimate(replicates), [0.025, 0.975], axis=0)
     # With no unusual room to resample, the rule of three says how many could have been missed.
     margin = np.where(limits[0] == limits[1], 3 / totals[..., 0], 0)

@@ -96,7 +96,7 @@ def _across_sittings(parts: DataFrame, student: Sequence[str]) -> DataFrame:
         f"count(*) {own}) AS n_parts",
         f"flatten(collect_list(items) {own})) AS all_items",
         f"int(sum(n_rows) {own})) AS all_rows",
-        f"row_number() {own} ORDER BY size(items) DESC, classroom_id) AS part",
+        f"row_number() {own} ORDER BY size(items) DESC, items, classroom_id) AS part",
     )
     n_items = "size(array_distinct(all_items.position))"
     parts = with_columns(parts, {"resumed": f"n_parts > 1 AND size(all_items) - {n_items} < least(n_parts, {n_items})"})

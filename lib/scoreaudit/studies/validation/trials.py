@@ -13,6 +13,7 @@ from scoreaudit.detectors.base import Frames
 from scoreaudit.detectors.steps import fit_models, joined, judge_test, reasons_for, score_bundle
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_rows
+from scoreaudit.sheets.drawing import in_drawn_order
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import chunks
 from scoreaudit.stats.copying.number_wrong_groups import NumberWrongGroups
@@ -30,6 +31,7 @@ def run_trials(sheet: Sheet, settings: Settings, rooms_per_scenario: int) -> Ite
     """For each trial: its rooms' `alarms` and `room_statistics`, and the `traits` of those that it counts."""
     settings = settings.model_copy(update={"copying": settings.copying.model_copy(update={"keep": "notable"})})
     rng = np.random.default_rng([settings.seed, zlib.crc32(str(sheet.test).encode())])
+    sheet = in_drawn_order(sheet)
     sheet = sheet.take((sheet.students.school.to_numpy() - 1) % math.ceil(len(sheet) / MOST_STUDENTS) == 0)
     real, strangers = Analysis(sheet, settings), Analysis(shuffled(sheet, rng), settings)
     for condition, analysis in (("as_delivered", real), ("shuffled", strangers)):
