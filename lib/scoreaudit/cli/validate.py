@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 @app.command()
 def validate(
     warehouse: WarehousePath,
-    rooms: Annotated[int, typer.Option(help="Rooms to plant with each scenario.", min=1, max=100_000)] = 100,
+    rooms: Annotated[
+        int, typer.Option(help="Rooms for each fixed scenario; other kinds get a quarter.", min=1, max=100_000)
+    ] = 100,
     year: Annotated[int | None, typer.Option(help="Only this year's tests.")] = None,
     grade: Annotated[int | None, typer.Option(help="Only this grade's tests.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only this subject's tests.")] = None,
@@ -30,20 +32,31 @@ def validate(
         steps = finished_steps(store, lambda test: test.matches(year, grade, subject))
         store.store(VALIDATION, rates := alarm_rates(steps.read(SHEETS), steps.scope, rooms), run_id)
     print(side_by_side(rates))
-    print(f"\nWrote validation in {store.root}, with intervals and the rates by size, achievement and covariate.")
+    print(
+        f"\nWrote validation in {store.root}, with intervals, every kind, and rates by size, achievement and covariate."
+    )
 
 
 def side_by_side(rates: "pd.DataFrame") -> str:
+    from scoreaudit.studies.simulate.kinds import ALL_CHEATS, ALL_UNUSUAL, EARLY_TOPIC, SHARED_LEAK
     from scoreaudit.studies.simulate.planting import SCENARIOS
-    from scoreaudit.studies.validation.altered import PLANTED
+    from scoreaudit.studies.validation.one_student import ONE_STUDENT
 
     overall = rates[rates.breakdown == "all"]
     percent = 100 * overall.pivot(index="condition", columns="rule", values="rate")
-    percent.loc["mean of the cheats"] = percent.reindex(list(SCENARIOS)).mean()
-    order = ["as_delivered", "shuffled", *SCENARIOS, "mean of the cheats", *PLANTED[len(SCENARIOS) :]]
-    table = percent.reindex(order).rename_axis(index=None, columns=None)
+    others, unusual = percent.reindex(list(ALL_CHEATS)), percent.reindex(list(ALL_UNUSUAL))
+    summaries = {
+        "mean of the cheats": percent.reindex(list(SCENARIOS)).mean(),
+        f"mean of {len(others)} other cheats": others.mean(),
+        "lowest of those cheats": others.min(),
+    }
+    honest = {f"mean of {len(unusual)} unusual kinds": unusual.mean(), "highest of those kinds": unusual.max()}
+    for name, row in (summaries | honest).items():
+        percent.loc[name] = row
+    cheating = [*SCENARIOS, *summaries, SHARED_LEAK, "copier", *ONE_STUDENT]
+    table = percent.reindex(["as_delivered", *cheating, "shuffled", "good_teacher", EARLY_TOPIC, *honest])
     return (
-        "Percent of rooms with an alarm. Shuffled rooms and good teachers are honest, so theirs are false alarms.\n"
+        "Percent of rooms with an alarm. From `shuffled` down the rooms are honest, so theirs are false alarms.\n"
         "Planted rooms keep whatever was really in them: compare each with `as_delivered`. A dash is not judged.\n\n"
-        + table.to_string(na_rep="-", float_format="{:.2f}".format)
+        + table.rename_axis(index=None, columns=None).to_string(na_rep="-", float_format="{:.2f}".format)
     )

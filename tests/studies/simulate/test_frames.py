@@ -118,7 +118,9 @@ def test_the_smallest_state_works(seed):
     assert len(simulate_state(state).responses) > 0
 
 
-@pytest.mark.parametrize("setting", ["shcools=3", "schools=0", "grades=3,5", "scenarios=all", "subjects=a,A", "years"])
+@pytest.mark.parametrize(
+    "setting", ["shcools=3", "schools=0", "grades=3,5", "scenarios=all", "unusual_kinds=odd", "subjects=a,A", "years"]
+)
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=setting.partition("=")[0]):
         read_state([setting])

@@ -52,7 +52,7 @@ class Booklet:
 
 
 def passages(n_items: int) -> Ints:
-    return np.arange(n_items) * round(n_items / ITEMS_PER_PASSAGE) // n_items
+    return np.arange(n_items) * max(round(n_items / ITEMS_PER_PASSAGE), 1) // n_items
 
 
 def make_booklet(state: State, test: TestId) -> Booklet:

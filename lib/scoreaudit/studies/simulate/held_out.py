@@ -43,7 +43,7 @@ def stand_in(room: Room) -> None:
 
 
 def every_other(room: Room) -> None:
-    step = room.rng.integers(2, 4)
+    step = int(room.rng.integers(2, 4))
     spaced = room.stretch(6 * step, 10 * step) & (room.places % step == room.rng.integers(step))
     room.put_right(room.some_students(0.5, 0.85) & spaced)
 

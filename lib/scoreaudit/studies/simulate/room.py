@@ -42,6 +42,7 @@ class Room:
     """
 
     exam: Exam
+    rng: Generator
     options: Ints  # changed in place
     key: Ints
     items: Ints
@@ -50,7 +51,6 @@ class Room:
     last_score: Floats  # (students,), in standard deviations; NaN where there is none
     read_aloud: Bools  # (students,), changed in place
     second_language: Bools  # (students,), changed in place
-    rng: Generator
 
     @cached_property
     def presented(self) -> Bools:
@@ -98,7 +98,7 @@ class Room:
 
     def weakest(self, low: float, high: float) -> Bools:
         standing = self.standing()
-        return standing <= max(self.rng.uniform(low, high), standing.min())
+        return standing <= np.maximum(self.rng.uniform(low, high), standing.min())
 
     def some_items(self, low: int, high: int, priority: Floats | None = None) -> Bools:
         """The same items wherever each form has them: at random, or those of lowest priority, (items,)."""

@@ -65,7 +65,8 @@ class Sitting:
         sheets, last_score = self.sheets, self.students[f"last_score_{self.test.subject}"].to_numpy()
         cells = (sheets.options, sheets.key, sheets.items, sheets.form)
         traits = (self.ability, last_score, self.read_aloud, self.second_language)
-        return Room(self.exam, *(values[at] for values in (*cells, *traits)), rng=rng)
+        by_student: list[np.ndarray] = [*cells, *traits]
+        return Room(self.exam, rng, *(values[at] for values in by_student))
 
     def run(self) -> dict[str, pd.DataFrame]:
         """Sit the test. Returns this test's rows of each table."""
@@ -175,7 +176,7 @@ class Sitting:
 
     def _tamper(self) -> None:
         sheets, rng, kinds_rng = self.sheets, self._rng("tampering"), self._rng("cheats")
-        for room in np.flatnonzero(self.tampered):
+        for room in np.flatnonzero(self.tampered).tolist():
             at = self._members(room)
             if room in self.kinds:
                 before = sheets.options[at].copy()

@@ -15,14 +15,19 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import bundle_rows
 from scoreaudit.sheets.drawing import in_drawn_order
 from scoreaudit.sheets.sheet import Sheet
-from scoreaudit.stats.arrays import chunks
+from scoreaudit.stats.arrays import Ints, chunks
 from scoreaudit.stats.copying.number_wrong_groups import NumberWrongGroups
+from scoreaudit.studies.simulate.kinds import ALL_CHEATS, EARLY_TOPIC, KINDS, SHARED_LEAK
+from scoreaudit.studies.simulate.planting import SCENARIOS
 from scoreaudit.studies.validation.alarms import alarms
-from scoreaudit.studies.validation.altered import PLANTED, planted, shuffled
+from scoreaudit.studies.validation.altered import PLANTED, in_place_of, planted, shuffled
+from scoreaudit.studies.validation.real_exam import RealExam
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
-PLANTED_AT_ONCE = 0.05  # as a share of the real rooms, since flags depend on how common cheating is
+CHEATS_AT_ONCE = 0.04  # as a share of the real rooms, since flags depend on how common cheating is
+FEWER_OF_A_KIND = 4  # kinds of drawn sizes are many, and are read mostly as a mean
+MOST_REFITS = 3  # of one test, each with another leak and another early topic
 MOST_STUDENTS = 40_000  # a larger test is represented by some of its schools
 MOST_LEVELS = 6  # of a covariate
 
@@ -79,12 +84,29 @@ def _planted_trials(real: Analysis, per_scenario: int, rng: np.random.Generator)
     )
     if not len(usable) or not real.sheet.answers.n_items:
         return
-    scenarios, fifths = PLANTED * per_scenario, real.fifths(rng)
-    rooms = rng.choice(usable, len(scenarios))
-    for batch in chunks(len(rooms), math.ceil(PLANTED_AT_ONCE * len(findings))):
-        copies = planted(real.sheet, rooms[batch], scenarios[batch], rng)
-        traits = fifths.iloc[rooms[batch]].reset_index(drop=True).assign(condition=scenarios[batch])
-        yield _trial(real.judge(copies), copies.rooms.join(traits))
+    sheet, exam, fifths = real.sheet, RealExam(real.sheet, real.settings, rng), real.fifths(rng)
+    ranks = pd.Series(sheet.room_means(exam.ability)).rank(pct=True).to_numpy()
+
+    def traits(copies: Sheet, rooms: Ints, scenarios: list[str]) -> pd.DataFrame:
+        return copies.rooms.join(fifths.iloc[rooms].reset_index(drop=True).assign(condition=scenarios))
+
+    counts = [math.ceil(per_scenario / FEWER_OF_A_KIND) if name in KINDS else per_scenario for name in PLANTED]
+    scenarios = rng.permutation(np.repeat(PLANTED, counts)).tolist()
+    rooms = np.array(
+        [KINDS[name].pick_room(ranks, usable, rng) if name in KINDS else rng.choice(usable) for name in scenarios]
+    )
+    cheats = np.isin(scenarios, [*SCENARIOS, *ALL_CHEATS]).mean()
+    for batch in chunks(len(rooms), math.ceil(CHEATS_AT_ONCE / cheats * len(findings))):
+        copies = planted(sheet, exam, rooms[batch], scenarios[batch], rng)
+        yield _trial(real.judge(copies), traits(copies, rooms[batch], scenarios[batch]))
+
+    # What many rooms share could teach the models that it is normal, so these are fitted again with it.
+    scenarios = [SHARED_LEAK, EARLY_TOPIC] * math.ceil(CHEATS_AT_ONCE * len(findings))
+    for _ in range(min(math.ceil(2 * per_scenario / len(scenarios)), MOST_REFITS)):
+        rooms = rng.permutation(usable)[: len(scenarios)]
+        copies = planted(sheet, RealExam(sheet, real.settings, rng), rooms, scenarios[: len(rooms)], rng)
+        refitted = Analysis(in_place_of(sheet, rooms, copies), real.settings)
+        yield _trial(refitted.judge(), traits(copies, rooms, scenarios[: len(rooms)]))
 
 
 def _trial(results: Frames, counted: pd.DataFrame) -> Frames:

@@ -6,9 +6,7 @@ VALIDATION = Table(
     "validation",
     "condition, rule and group of rooms (written by `scoreaudit validate`)",
     (
-        Column(
-            "condition", TEXT, "`as_delivered`, `shuffled`, or what was planted: a cheat, `good_teacher`, `copier`."
-        ),
+        Column("condition", TEXT, "`as_delivered`, `shuffled`, or the kind that was planted; simulator.md lists them."),
         Column("rule", TEXT, "The detector, and its cut-off where that is not its flag."),
         Column("breakdown", TEXT, "`all`, `room size`, `achievement`, or a covariate's share, as `sex=F`."),
         Column("fifth", INT, "From 1, the lowest fifth of a test's rooms by that trait, to 5; 0 for `all`."),
