@@ -24,7 +24,8 @@ class RealExam:
         presented = (answers.options != NOT_PRESENTED) & sheet.answered[:, None]
         share_right = answers.right.sum(axis=1) / np.where(sheet.answered, presented.sum(axis=1), np.nan)
         self.last_score = _standardised(sheet.own_subject("prior"))
-        self.ability = np.nan_to_num(pd.DataFrame([_standardised(share_right), self.last_score]).mean().to_numpy())
+        now = np.nan_to_num(_standardised(share_right))
+        self.ability = np.where(np.isnan(self.last_score), now, (now + self.last_score) / 2)
 
         marked, n_items = answers.options >= 0, answers.n_items
         chosen = np.zeros(answers.key.shape)
