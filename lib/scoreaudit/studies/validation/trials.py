@@ -90,7 +90,8 @@ def _planted_trials(real: Analysis, per_scenario: int, rng: np.random.Generator)
     def traits(copies: Sheet, rooms: Ints, scenarios: list[str]) -> pd.DataFrame:
         return copies.rooms.join(fifths.iloc[rooms].reset_index(drop=True).assign(condition=scenarios))
 
-    counts = [math.ceil(per_scenario / FEWER_OF_A_KIND) if name in KINDS else per_scenario for name in PLANTED]
+    # Rounded at random, since each of many tests may be asked for just one room.
+    counts = [int(per_scenario / FEWER_OF_A_KIND + rng.random()) if name in KINDS else per_scenario for name in PLANTED]
     scenarios = rng.permutation(np.repeat(PLANTED, counts)).tolist()
     rooms = np.array(
         [KINDS[name].pick_room(ranks, usable, rng) if name in KINDS else rng.choice(usable) for name in scenarios]
