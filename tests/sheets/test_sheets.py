@@ -42,7 +42,7 @@ def test_who_has_an_accommodation_and_who_shares_a_language():
     students = pd.DataFrame({"accommodations": [*none, "TTS", "none; ET", "10"]})
     assert Sheet(None, students, None).accommodated.tolist() == [False] * len(none) + [True] * 3
     students = pd.DataFrame({"language": ["Spanish", " SPANISH ", "en", None, " "]})
-    assert Sheet(None, students, None).language.tolist() == [1, 1, 0, -1, -1]
+    assert Sheet(None, students, None).language.tolist() == ["spanish", "spanish", "en", "", ""]
 
 
 def scores(rows):

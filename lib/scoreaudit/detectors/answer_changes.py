@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.ability import ABILITY
-from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
+from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work, once_per_sheet
 from scoreaudit.detectors.notable import student_rows
-from scoreaudit.detectors.tampering import SCORED_ROOMS
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import NOT_PRESENTED
-from scoreaudit.stats.arrays import Bools, Ints, group_bounds
+from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds
 from scoreaudit.stats.groups.ordinary_spread import FEWEST_GROUPS, share_as_high
 from scoreaudit.stats.irt.posterior import scored
 from scoreaudit.stats.students.two_parts import erasure_index, excess_in_part, likelihood_root
+from scoreaudit.stats.tampering.account import Erasures
 from scoreaudit.stats.tampering.answer_changes import (
     Counts,
     HonestChanges,
+    added_changes,
     change_scores,
     fit_honest_changes,
     state_rule,
@@ -28,11 +29,14 @@ from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.signals import CHANGE_ROOMS, CHANGE_STUDENTS
 
 ENOUGH_ROOMS = 2_000
+CHANGES_IN_PRIOR = 4  # the weight of the test's rate of changes, against a room's own
+HONEST_RATES = 0.01, 0.5
 
 
 class Changes(NamedTuple):
     students: Ints  # (n,): the rows of the sheet whose changes are known
     cells: Bools  # (n, places); none for a student with a count only
+    was_right: Bools  # (n, places): the first answer
     counts: Counts
 
 
@@ -55,15 +59,15 @@ def find_changes(sheet: Sheet) -> Changes:
         sheet.students.score.to_numpy(float)[students],
         np.unique(sheet.room[students], return_inverse=True)[1],
     )
-    return Changes(students, cells[students], counts)
+    return Changes(students, cells[students], first.right[students], counts)
 
 
 def _fit(work: Work) -> HonestChanges:
     sheet, is_known = work.sheet, _has_changes(work.sheet)
-    rooms = np.unique(sheet.room[is_known])
-    if not len(rooms):
+    rows = sheet.drawn_order[is_known[sheet.drawn_order]]
+    if not len(rows):
         raise CannotFit("the test has neither first answers nor counts of wrong-to-right changes")
-    counts = find_changes(sheet.take(np.isin(sheet.room, rooms[:: max(len(rooms) // ENOUGH_ROOMS, 1)]))).counts
+    counts = find_changes(sheet.take(rows[: group_bounds(sheet.room[rows])[: ENOUGH_ROOMS + 1][-1]])).counts
     if (n_rooms := len(np.unique(counts.room))) < FEWEST_GROUPS:
         raise CannotFit(f"{n_rooms} rooms have their changes on file, and a model of honest ones needs {FEWEST_GROUPS}")
     if not counts.wrong_to_right.any():
@@ -74,8 +78,45 @@ def _fit(work: Work) -> HonestChanges:
 HONEST_CHANGES = Model("honest_changes", HonestChanges, _fit)
 
 
+@once_per_sheet
+def _changes(work: Work) -> Changes:
+    return find_changes(work.sheet)
+
+
+@once_per_sheet
+def _change_scores(work: Work) -> Floats:
+    """Of the rooms whose changes are known."""
+    model = work[HONEST_CHANGES]
+    return change_scores(counts, model) if len((counts := _changes(work).counts).room) else np.zeros(0)
+
+
+def change_evidence(work: Work) -> Floats:
+    """What changes add to each room's tampering score; NaN where they are not known."""
+    evidence = np.full(len(work.sheet.rooms), np.nan)
+    if "changes" in work.settings.detectors:
+        with suppress(CannotFit):
+            added = tampering_evidence(_change_scores(work))
+            evidence[np.unique(work.sheet.room[_changes(work).students])] = added
+    return evidence
+
+
+def erasures(work: Work, rows: Ints) -> Erasures:
+    """Of these students, who make whole rooms. A room's honest rate is told by its changes that gained nothing."""
+    sheet, model = work.sheet.take(rows), work[HONEST_CHANGES]
+    students, cells, was_right, counts = find_changes(sheet)
+    means, has_marks = model.means[:, model.groups(counts)], np.isfinite(counts.others)
+    others, expected = (np.bincount(counts.room, np.nan_to_num(values)) for values in (counts.others, means[1]))
+    honest = means[0] * ((others + CHANGES_IN_PRIOR) / (expected + CHANGES_IN_PRIOR))[counts.room]
+    ratio, added = added_changes(counts.wrong_to_right, honest, model.shape)
+    rate = np.clip(honest / np.maximum(sheet.answers.right[students].sum(axis=1), 1), *HONEST_RATES)
+    found = Erasures(
+        has_marks, cells, was_right, rate, np.where(has_marks, 1, ratio), np.where(has_marks, np.nan, added)
+    )
+    return found.among(students, len(sheet))
+
+
 def score_changes(work: Work) -> Frames:
-    changes, model = find_changes(work.sheet), work[HONEST_CHANGES]
+    changes, model = _changes(work), work[HONEST_CHANGES]
     counts, students = changes.counts, _students(work, changes)
     if not len(students):
         return {CHANGE_ROOMS.name: pd.DataFrame(), CHANGE_STUDENTS.name: pd.DataFrame()}
@@ -87,7 +128,7 @@ def score_changes(work: Work) -> Frames:
     sums = terms.groupby(counts.room).sum(min_count=1)
     rooms = students[ROOM].iloc[group_bounds(counts.room)[:-1]].reset_index(drop=True).join(sums)
     return {
-        CHANGE_ROOMS.name: rooms.assign(change_score=change_scores(counts, model)),
+        CHANGE_ROOMS.name: rooms.assign(change_score=_change_scores(work)),
         CHANGE_STUDENTS.name: students[(counts.wrong_to_right > 0) | (work.settings.changes.keep == "all")],
     }
 
@@ -125,13 +166,10 @@ def judge_changes(evidence: Evidence) -> Frames:
     students = _with_indices(evidence.frames[CHANGE_STUDENTS.name])
     if settings.keep != "all":
         students = students.merge(rooms.loc[rooms.state_rule_flag | (scores > 0), ROOM], on=ROOM)
-    frames = {
+    return {
         CHANGE_ROOMS.name: rooms.filter(CHANGE_ROOMS.names),
         CHANGE_STUDENTS.name: students.filter(CHANGE_STUDENTS.names),
     }
-    if SCORED_ROOMS in evidence.frames:
-        frames[SCORED_ROOMS] = _with_changes(evidence.frames[SCORED_ROOMS], rooms)
-    return frames
 
 
 def _with_indices(rows: pd.DataFrame) -> pd.DataFrame:
@@ -142,21 +180,6 @@ def _with_indices(rows: pd.DataFrame) -> pd.DataFrame:
         edi=erasure_index(right, expected, variance),
         edi_corrected=erasure_index(right, expected, variance, 0.5),
         edi_adjusted=erasure_index(right, expected, variance + rows.ability_variance.to_numpy()),
-    )
-
-
-def _with_changes(scored_rooms: pd.DataFrame, rooms: pd.DataFrame) -> pd.DataFrame:
-    """The changes are judged given the final scores, so the two likelihood ratios multiply."""
-    scores = scored_rooms[ROOM].merge(rooms[[*ROOM, "change_score"]], on=ROOM, how="left").change_score.to_numpy()
-    evidence = tampering_evidence(scores)
-    from_answers = scored_rooms.tamper_score.to_numpy()
-    dominate = evidence > np.maximum(from_answers, 0)
-    # Where the answers alone look honest, their best pattern is chance, and must not be shown as the evidence.
-    details = scored_rooms[["suspect_items", "n_suspect_students", "points_gained"]]
-    return scored_rooms.assign(
-        tamper_score=from_answers + evidence,
-        pattern=scored_rooms.pattern.mask(dominate, "changes"),
-        **details[~dominate | (from_answers > 0)],
     )
 
 

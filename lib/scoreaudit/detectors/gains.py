@@ -69,6 +69,16 @@ def _fit_cut(work: Work) -> CutScore:
     return CutScore(cut, float(max(settings.cut_band * np.nanstd(scores), nearest)), is_number_right)
 
 
+def share_at_cut(work: Work) -> float:
+    """Of students with a score, those who reach the cut; NaN where none is known."""
+    try:
+        cut = _fit_cut(work)
+    except CannotFit:
+        return np.nan
+    scores = _reported(work.sheet, cut.is_number_right)
+    return float(np.mean(scores[np.isfinite(scores)] >= cut.cut))
+
+
 def _reported(sheet: Sheet, is_number_right: bool) -> Floats:
     if is_number_right:
         return sheet.forms.points(sheet.students.answers, sheet.form)

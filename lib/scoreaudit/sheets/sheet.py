@@ -66,11 +66,10 @@ class Sheet:
         return np.array([*(bool(own - NO_ACCOMMODATION) for own in codes), False])[number]
 
     @cached_property
-    def language(self) -> Ints:
-        """A number for each student's language, whatever its case or padding; -1 where none is given."""
+    def language(self) -> pd.Series:
+        """Each student's language, whatever its case or padding; empty where none is given."""
         number, spellings = pd.factorize(self.students.language)
-        names = pd.Series([" ".join(text.casefold().split()) or None for text in spellings], dtype=object)
-        return np.append(pd.factorize(names, sort=True)[0], -1)[number]
+        return pd.Series(np.array([*(" ".join(text.casefold().split()) for text in spellings), ""], object)[number])
 
     @property
     def why_no_answers(self) -> str:

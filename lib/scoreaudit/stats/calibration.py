@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from scoreaudit.stats.arrays import Floats, Ints
+from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
 BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
@@ -17,6 +17,10 @@ CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far 
 PRIOR_ROOMS = 20  # the weight of the theory's slope of 1
 FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.9  # too few honest rooms lie further out to measure the slope there
 FEWEST_COMPARISONS = 1_000
+UNSEEN_BELOW, UNSEEN_POWER = (
+    1e-5,
+    3,
+)  # no test has rooms enough to vouch for smaller p-values, so they fall ever more slowly
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10
 PAIR_TAIL_SHARES = (0.05, 0.01)
@@ -59,7 +63,9 @@ class RoomCalibration:
             excess - near_range, 0
         )
         in_bulk = np.interp(levelled, self.bulk, np.linspace(1, self.tail_share, len(self.bulk)))
-        return np.where(excess > 0, self.tail_share * np.exp(-fall), in_bulk)
+        beyond = np.maximum(fall - np.log(self.tail_share / UNSEEN_BELOW), 0)
+        in_tail = self.tail_share * np.exp(beyond - fall) * (1 + beyond / UNSEEN_POWER) ** -UNSEEN_POWER
+        return np.where(excess > 0, in_tail, in_bulk)
 
 
 def _standardised(sizes: Floats, achievement: Floats, centres: Floats, scales: Floats) -> Floats:
@@ -116,3 +122,8 @@ def q_values(p_values: Floats, n_tested: int) -> Floats:
         q[known] = false_discovery_control(np.minimum(p_values[known] * n_tested / known.sum(), 1))
         q[known] = np.maximum(q[known], min(float(p_values[known].min()) * FEWEST_COMPARISONS, 1))
     return q
+
+
+def would_be_flagged(further: Floats, p_values: Floats, rate: float) -> Bools:
+    """Whether `q_values` would flag each further p-value, as the only one added to these."""
+    return np.array([q_values(np.append(p, p_values), len(p_values) + 1)[0] <= rate for p in further], bool)

@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, considered_answers, honest_rooms
+from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, considered_answers, honest_rooms
+from scoreaudit.detectors.accounts import tampered_cells, tampering
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work
 from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.copying.indices import NOMINAL, NUMBER_WRONG, describe_pairs, pairing_groups
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
-from scoreaudit.detectors.tampering import tampering
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.stats.calibration import PAIR_SCORE_EDGES, count_pair_scores, pair_p_values, q_values
 from scoreaudit.stats.copying.score import PairScores, copy_scores
@@ -25,7 +25,7 @@ from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 PAIR_COUNTS = "pair_score_counts"
 NOTABLE_SCORE, ALWAYS_KEPT = 5.0, 25  # the pairs stored by default: those above this score, and each test's highest
 SIMILAR_SCORE, CLEAR_DIRECTION = np.log(10), np.log(1000)
-MASKED_ABOVE, TAMPERED_ABOVE = 2.0, 6.0  # tamper scores
+TAMPERED_ABOVE = 6.0  # a tamper score
 FEWEST_PAIRS = 1_000
 TAMPERED_NOTE = "the room shows signs of tampering, which makes answers alike"
 CHECKED_LEVELS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -33,11 +33,8 @@ CHECKED_LEVELS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
     """Cells that look tampered with are left out, since the children did not choose those answers."""
-    found = tampering(work)
-    looks_tampered = (found.score > MASKED_ABOVE) & (found.pattern != "spread")
-    touched_cells = found.cells & (looks_tampered[work.sheet.room] & (found.touched > 0.2))[:, None]
     return copy_scores(
-        considered_answers(work).hide(touched_cells).take(rows), honest_rooms(work).chances[:, rows], bounds
+        considered_answers(work).hide(tampered_cells(work)).take(rows), honest_rooms(work).chances[:, rows], bounds
     )
 
 
@@ -152,7 +149,7 @@ def _clusters(flagged: pd.DataFrame) -> pd.DataFrame:
 COPYING = Detector(
     "copying",
     (COPYING_PAIRS, COPYING_CLUSTERS, COPYING_ROOMS, CALIBRATION, ITEM_PARAMETERS),
-    (ABILITY, ROOM_EFFECTS, NUMBER_WRONG, NOMINAL),
+    (ABILITY, ROOM_EFFECTS, SHARED, NUMBER_WRONG, NOMINAL),
     score_pairs,
     judge_pairs,
 )

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from scoreaudit.detectors.accounts import tampering
 from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.copying import FEWEST_PAIRS, TAMPERED_ABOVE, TAMPERED_NOTE, scored_pairs
 from scoreaudit.detectors.copying.indices import describe_pairs
-from scoreaudit.detectors.tampering import tampering
 from scoreaudit.stats.arrays import Ints
 from scoreaudit.stats.calibration import pair_p_values
 

@@ -90,6 +90,17 @@ def change_scores(counts: Counts, model: HonestChanges) -> Floats:
     return scores
 
 
+def added_changes(wrong_to_right: Ints, means: Floats, shape: float) -> tuple[Floats, Floats]:
+    """Each count's likelihood ratio of a touched sheet, and the changes added if it was. means: the honest ones."""
+    from scipy.stats import nbinom, poisson  # a third of a second to import, which few tests need
+
+    added = np.arange(1, MOST_CHANGES + 1)
+    priors = poisson.pmf(added, np.array(ADDED_CHANGES)[:, None]).mean(axis=0)
+    counts, chance = np.minimum(wrong_to_right, MOST_CHANGES)[:, None], (shape / (shape + means))[:, None]
+    terms = priors / priors.sum() * nbinom.pmf(counts - added, shape, chance) / nbinom.pmf(counts, shape, chance) + 1e-4
+    return terms.sum(axis=1), terms @ added / terms.sum(axis=1) * (counts[:, 0] > 0)
+
+
 def tampering_evidence(scores: Floats) -> Floats:
     """What changes add to the log likelihood ratio of tampering, which may leave no erasure. scores: (rooms,).
 

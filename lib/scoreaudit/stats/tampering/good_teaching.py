@@ -1,58 +1,37 @@
 """The honest likeness of tampering: a teacher who does far more for some students than for others.
 
 Such students gain on the easiest items that they would have missed (Jacob & Levitt 2003, section V.A). These
-hypotheses belong to the null, so that what they explain is no evidence. See search.py for the terms.
+hypotheses belong to the null, so that what they explain is no evidence. See hypotheses.py for the terms.
 """
 
 import numpy as np
 
-from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.arrays import Floats, Ints
 from scoreaudit.stats.compiled import compiled
 from scoreaudit.stats.tampering.honest_rooms import HonestRooms
-from scoreaudit.stats.tampering.search import Found, Rooms
+from scoreaudit.stats.tampering.hypotheses import Found, Rooms, written_over
 
 # About how many items a student gains; over how many expected misses the chance of gaining one fades; its most.
 TEACHING = ((6.0, 4.0, 0.97), (6.0, 12.0, 0.9), (3.0, 6.0, 0.9))
 
 
-def taught_students(rooms: Rooms, answers: Answers, honest: HonestRooms) -> list[Found]:
-    n_rooms, n_forms = len(rooms.shares), len(answers.form_items)
-    room = np.repeat(np.arange(n_rooms), np.diff(rooms.bounds))
-    sittings, sitting = np.unique(room * n_forms + answers.form, return_inverse=True)
+def taught_students(rooms: Rooms, honest: HonestRooms) -> list[Found]:
+    answers, n_forms = rooms.answers, len(rooms.answers.form_items)
+    sittings, sitting = np.unique(rooms.room * n_forms + answers.form, return_inverse=True)
     easiness = honest.easiness[sittings[:, None] // n_forms, answers.form_items[sittings % n_forms]]
-    cells = answers.options >= 0, answers.right, honest.wrong_chances, sitting, np.argsort(-easiness, kind="stable")
+    misses = _easier_misses(honest.wrong_chances, sitting, np.argsort(-easiness, kind="stable"))
     return [
-        Found(np.zeros(n_rooms), *_ratios(rooms.surprise, *cells, *teaching), np.full(len(room), int(teaching[0])))
-        for teaching in TEACHING
+        written_over(rooms, 0.0, np.clip(0.5 + (gained - misses) / fade, 0, most) * rooms.answered)
+        for gained, fade, most in TEACHING
     ]
 
 
 @compiled
-def _ratios(
-    surprise: Floats,
-    answered: Bools,
-    right: Bools,
-    wrong_chances: Floats,
-    sitting: Ints,
-    easiest_first: Ints,
-    gained: float,
-    fade: float,
-    most: float,
-) -> tuple[Floats, Bools]:
-    """The ratios (2, students), and the cells in which a gain is likely. A sitting is a room and a form."""
-    ratios, cells = np.zeros((2, len(sitting))), np.zeros(right.shape, np.bool_)
+def _easier_misses(wrong_chances: Floats, sitting: Ints, easiest_first: Ints) -> Floats:
+    """How many easier items than each a student is expected to miss. A sitting is a room and a form."""
+    misses = np.zeros(wrong_chances.shape, np.float32)
     for student in range(len(sitting)):
-        low = high = 1.0
-        misses_so_far = 0.0
+        so_far = np.float32(0)
         for place in easiest_first[sitting[student]]:
-            learns = min(0.5 + (gained - misses_so_far) / fade, most)
-            if learns <= 0:
-                break
-            misses_so_far += wrong_chances[student, place]
-            learns *= answered[student, place]
-            low *= 1 + learns * (surprise[0, student, place] * right[student, place] - 1)
-            high *= 1 + learns * (surprise[1, student, place] * right[student, place] - 1)
-            cells[student, place] = learns > 0.3
-        ratios[0, student], ratios[1, student] = low, high
-    return ratios, cells
+            misses[student, place], so_far = so_far, so_far + wrong_chances[student, place]
+    return misses

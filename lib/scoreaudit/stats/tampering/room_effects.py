@@ -37,30 +37,52 @@ class RoomEffects:
 
 
 def fit_room_effects(
-    answers: Answers, room_bounds: Ints, abilities: Abilities, binary: BinaryModel, distractors: DistractorModel
+    answers: Answers,
+    room_bounds: Ints,
+    abilities: Abilities,
+    binary: BinaryModel,
+    distractors: DistractorModel,
+    items_alike: bool = False,
 ) -> RoomEffects:
+    """items_alike: learn nothing about any one item or set of items, which rooms that cheat alike could teach."""
     shift_sd = fit_shift_sd(abilities, room_bounds)
-    _, mean, sd = room_shifts(abilities, room_bounds, shift_sd)
-    sums = room_sums(answers, room_bounds, mean, sd, binary, distractors)
+    shifts = room_shifts(abilities, room_bounds, shift_sd)
+    sums = room_sums(answers, room_bounds, shifts.mean, shifts.sd, binary, distractors)
     sizes = np.diff(room_bounds)
     typical_size = float(np.median(sizes))
     dilution = _dilution(sums, room_bounds, typical_size)
     scale = _scale(sizes, typical_size, dilution)
-    item_variance, topics = _item_effects(answers, sums, scale, sizes)
+    item_variance, topics = _item_effects(answers, sums, scale, sizes, items_alike)
     hardness = np.argsort(np.argsort(-typical_chances(binary), kind="stable")) / answers.n_items - 0.5
     topics = np.column_stack([topics, HARD_ITEM_STRESS * hardness])
     return RoomEffects(shift_sd, item_variance, topics, _option_variance(sums, scale, sizes), typical_size, dilution)
 
 
-def best_item_effects(score: Floats, information: Floats, effects: RoomEffects, room_bounds: Ints) -> Floats:
-    """(information + prior precision)^-1 score, by Woodbury's identity. score: (rooms, items)."""
-    score, information = score * effects.scale(room_bounds), information * effects.scale(room_bounds)
-    kept = 1 / (1 + information * effects.item_variance)
-    n_topics = effects.topics.shape[1]
-    topic_pairs = (effects.topics[:, :, None] * effects.topics[:, None]).reshape(len(effects.topics), n_topics**2)
-    topic_precision = ((information * kept) @ topic_pairs).reshape(len(kept), n_topics, n_topics) + np.eye(n_topics)
-    by_topic = np.einsum("rtu,ru->rt", np.linalg.inv(topic_precision), (score * kept) @ effects.topics)
-    return kept * (by_topic @ effects.topics.T + effects.item_variance * score)
+class ItemEffects:
+    """The normal posterior of rooms' effects on items, by Woodbury's identity. information: (rooms, items)."""
+
+    def __init__(self, information: Floats, effects: RoomEffects, room_bounds: Ints, more_variance: float = 0) -> None:
+        self.topics, self.scale = effects.topics, effects.scale(room_bounds)
+        self.variance = effects.item_variance * self.scale + more_variance
+        self.kept = 1 / (1 + information * self.variance)
+        n_items, n_topics = self.topics.shape
+        pairs = (self.topics[:, :, None] * self.topics[:, None]).reshape(n_items, n_topics**2)
+        shape = len(information), n_topics, n_topics
+        self.topic_precision = ((information * self.kept * self.scale) @ pairs).reshape(shape) + np.eye(n_topics)
+        self.topic_covariance = np.linalg.inv(self.topic_precision)
+
+    def best(self, score: Floats) -> Floats:
+        """(information + prior precision)^-1 score. Both are (rooms, items)."""
+        by_topic = np.einsum("rtu,ru->rt", self.topic_covariance, (score * self.kept * self.scale) @ self.topics)
+        return self.kept * (by_topic @ self.topics.T + self.variance * score)
+
+    def gain(self, score: Floats) -> Floats:
+        """What the log likelihood gains by the best effects, less what they cost. Returns (rooms,)."""
+        return (score * self.best(score)).sum(axis=1) / 2
+
+    def log_marginal(self, score: Floats) -> Floats:
+        """The log likelihood with the effects integrated out, over that with none. Returns (rooms,)."""
+        return self.gain(score) + (np.log(self.kept).sum(axis=1) - np.linalg.slogdet(self.topic_precision)[1]) / 2
 
 
 def typical_chances(binary: BinaryModel) -> Floats:
@@ -85,7 +107,9 @@ def _dilution(sums: RoomSums, room_bounds: Ints, typical_size: float) -> float:
     return float(dilutions[np.argmax(explained - 6 * (dilutions > 0))])
 
 
-def _item_effects(answers: Answers, sums: RoomSums, scale: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+def _item_effects(
+    answers: Answers, sums: RoomSums, scale: Floats, sizes: Ints, items_alike: bool
+) -> tuple[Floats, Floats]:
     """Split the covariance of rooms' item effects into the topics that stand above the noise, and the rest."""
     root = np.sqrt(scale, dtype=np.float32)[:, None]
     information = sums.information * np.repeat(root, sizes, axis=0), sums.item_information * root
@@ -98,6 +122,8 @@ def _item_effects(answers: Answers, sums: RoomSums, scale: Floats, sizes: Ints) 
         moments.append(products)
     products, weights = moments[0], np.maximum(moments[1], 0) + 1
     common = max(np.trace(products) / np.trace(weights), SMALLEST_ITEM_SD**2)
+    if items_alike:
+        return np.full(answers.n_items, common), np.zeros((answers.n_items, 0))
     noise = sums.item_information + common * information[1] ** 2  # the variance of each room's item score
     # An item's own estimate counts for as much as its sampling error allows.
     trust = common**2 / (common**2 + 16 * ((noise**2).sum(axis=0) + 1) / np.diag(weights) ** 2)

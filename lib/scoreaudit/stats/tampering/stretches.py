@@ -1,95 +1,67 @@
-"""Search each room for the likeliest tampering with the right answers: blocks, runs and random fixes.
-
-A hypothesis gives each student a ratio: the chance of their answers if their sheet was touched in that way, over the
-chance if it was not. An unknown share s of the room is touched: the room's ratio is the product of 1 - s + s x ratio.
-The kernels are plain loops because numba compiles those several times faster than array expressions.
-"""
-
-from typing import NamedTuple
+"""Search each room for right answers on consecutive items. See hypotheses.py for the terms."""
 
 import numpy as np
-from scipy.special import comb
 
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
+from scoreaudit.stats.tampering.hypotheses import (
+    LARGEST_RATIO,
+    NODES,
+    RESCALE_EVERY,
+    SHARE_WEIGHTS,
+    Found,
+    Rooms,
+    ways_to_fix,
+    written_over,
+)
 
-LARGEST_RATIO = 300.0  # so that one or two odd sheets, such as a copying pair, cannot make a case against a room
-SHARE_WEIGHTS = (0.15, 0.3, 0.35, 0.2)
-RESCALE_EVERY = 64  # students; LARGEST_RATIO to this power fits in a float
 SHORTEST_BLOCK, LONGEST_BLOCK = 4, 15
+SHORTEST_OWN_BLOCK, LONGEST_OWN_BLOCK = 5, 12
 RUN_FIXES = np.array([2, 3, 4, 6, 8])
-SPREAD_FIXES = (3, 6)
-
-
-class Rooms(NamedTuple):
-    """What every search is given."""
-
-    surprise: Floats  # (2, students, places): at each node of ability, 1 / the chance of the answer; 0 for a blank
-    could_be_key: Bools  # (students, places): right, or not presented (where the surprise is 1)
-    bounds: Ints  # (rooms + 1,)
-    shares: Floats  # (rooms, shares): those that may have been touched
-
-
-class Found(NamedTuple):
-    """Each room's best hypothesis of one pattern."""
-
-    breadth: Floats  # (rooms,): log of the prior-weighted sum of all the pattern's ratios, over the best one's ratio
-    ratios: Floats  # (2, students)
-    cells: Bools  # (students, places): those that it would have touched
-    fixes: Ints  # (students,): how many wrong answers among them it put right; 0 where it put right all that were
-
-
-def touched_shares(sizes: Ints) -> Floats:
-    """The first is a handful of students, or one class where the unit is a whole grade. Returns (rooms, shares)."""
-    return np.column_stack([np.clip(12 / sizes, 0.02, 0.15), np.tile([0.25, 0.5, 0.9], (len(sizes), 1))])
-
-
-def stretches(rooms: Rooms, starts: Ints, stops: Ints) -> Bools:
-    """Each room's cells from its start to its stop. Returns (students, places)."""
-    places = np.arange(rooms.could_be_key.shape[1])
-    return np.repeat((places >= starts[:, None]) & (places < stops[:, None]), np.diff(rooms.bounds), axis=0)
 
 
 def search_blocks(rooms: Rooms) -> Found:
     """The key, written over a stretch of consecutive items. Shorter stretches are likelier."""
     n_places, lengths = rooms.could_be_key.shape[1], np.arange(SHORTEST_BLOCK, LONGEST_BLOCK + 1)
     priors = (np.arange(n_places)[:, None] + lengths <= n_places) / lengths
-    breadth, best, ratios = _search(*rooms, priors.ravel() / priors.sum(), False)
+    breadth, best = _search(*_arrays(rooms), priors.ravel() / priors.sum(), False)
     starts, length = np.divmod(best, len(lengths))
-    return Found(breadth, ratios, stretches(rooms, starts, starts + lengths[length]), np.zeros(ratios.shape[1], int))
+    return written_over(rooms, breadth, rooms.stretches(starts, starts + lengths[length]))
 
 
 def search_runs(rooms: Rooms) -> Found:
     """From a common start, each student's next few wrong answers put right: all before the first one left wrong."""
     n_places = rooms.could_be_key.shape[1]
     priors = np.repeat(np.arange(n_places) <= n_places - SHORTEST_BLOCK, len(RUN_FIXES))
-    breadth, best, ratios = _search(*rooms, priors / priors.sum(), True)
-    starts, fixes = np.divmod(best, len(RUN_FIXES))
-    later = stretches(rooms, starts, np.full_like(starts, n_places))
+    breadth, best = _search(*_arrays(rooms), priors / priors.sum(), True)
+    starts, index = np.divmod(best, len(RUN_FIXES))
+    later, fixes = rooms.stretches(starts, np.full_like(starts, n_places)), RUN_FIXES[index][rooms.room]
     cells = later & ~np.logical_or.accumulate(later & ~rooms.could_be_key, axis=1)
-    return Found(breadth, ratios, cells, np.repeat(RUN_FIXES[fixes], np.diff(rooms.bounds)) * ~cells[:, -1])
+    # With no wrong answer left after the start, there may have been fewer to fix.
+    counts, reaches_end = np.arange(RUN_FIXES[-1] + 1), cells[:, -1]
+    possible = (counts == fixes[:, None]) | ((counts < fixes[:, None]) & reaches_end[:, None])
+    ratios = np.einsum("skn,sk->sn", ways_to_fix(rooms, cells, counts[-1]), possible)
+    return Found(breadth, ratios, cells.astype(np.float32), rooms.keyed, 1.0 * fixes * ~reaches_end)
 
 
-def search_spreads(rooms: Rooms) -> list[Found]:
-    """Wrong answers put right at random, other ones for each student: one hypothesis for each of SPREAD_FIXES."""
-    cells, n_rooms = rooms.could_be_key, len(rooms.shares)
-    ways, left_wrong = _ways_among(rooms.surprise, cells, max(SPREAD_FIXES)), (~cells).sum(axis=1)
-    found = []
-    for fixes in SPREAD_FIXES:
-        choices = comb(np.arange(cells.shape[1] + 1) + fixes, fixes)[left_wrong]
-        # With no wrong answer left, there may have been fewer to fix.
-        ratios = np.where(left_wrong == 0, ways[: fixes + 1].sum(axis=0), ways[fixes] / choices)
-        found.append(Found(np.zeros(n_rooms), ratios, cells, fixes * (left_wrong > 0)))
-    return found
+def own_blocks(rooms: Rooms) -> Found:
+    """The key, written over another stretch on each sheet. A student's cells are those of the likeliest."""
+    n_places, lengths = rooms.could_be_key.shape[1], np.arange(SHORTEST_OWN_BLOCK, LONGEST_OWN_BLOCK + 1)
+    sums, cells = _own_blocks(rooms.surprise, rooms.could_be_key)
+    n_stretches = max(np.maximum(n_places - lengths + 1, 0).sum(), 1)
+    return Found(0.0, sums / n_stretches, cells, rooms.keyed, np.zeros(len(sums)))
+
+
+def _arrays(rooms: Rooms) -> tuple[Floats, Bools, Ints, Floats]:
+    return rooms.near_surprise, rooms.could_be_key, rooms.bounds, rooms.shares
 
 
 @compiled
 def _search(
     surprise: Floats, could_be_key: Bools, bounds: Ints, shares: Floats, priors: Floats, runs: bool
-) -> tuple[Floats, Ints, Floats]:
-    """Each room's breadth and best hypothesis, and its students' ratios under that one."""
-    breadth, best = np.zeros(len(shares)), np.zeros(len(shares), np.int64)
-    best_ratios, ways = np.zeros((2, len(could_be_key))), np.zeros((2, RUN_FIXES[-1] + 1))
+) -> tuple[Floats, Ints]:
+    """Each room's breadth and best hypothesis."""
+    breadth, best, ways = np.zeros(len(shares)), np.zeros(len(shares), np.int64), np.zeros((2, RUN_FIXES[-1] + 1))
     for room in range(len(shares)):
         first, size = bounds[room], bounds[room + 1] - bounds[room]
         ratios = np.zeros((size, 2, len(priors)), np.float32)
@@ -99,10 +71,7 @@ def _search(
             else:
                 _block_ratios(surprise, could_be_key, first + student, ratios[student])
         breadth[room], best[room] = _weigh(ratios, priors, shares[room])
-        for student in range(size):
-            for node in range(2):
-                best_ratios[node, first + student] = ratios[student, node, best[room]]
-    return breadth, best, best_ratios
+    return breadth, best
 
 
 @compiled
@@ -178,14 +147,24 @@ def _run_ratios(surprise: Floats, could_be_key: Bools, student: int, ways: Float
 
 
 @compiled
-def _ways_among(surprise: Floats, cells: Bools, most_fixes: int) -> Floats:
-    """Returns (fixes from 0, 2, students)."""
-    by_student, ways = np.zeros((most_fixes + 1, 2, len(cells))), np.zeros((2, most_fixes + 1))
-    for student in range(len(cells)):
-        _start_ways(ways)
-        for place in range(cells.shape[1]):
-            if cells[student, place]:
-                _add_right_answer(ways, surprise[0, student, place], surprise[1, student, place])
-        for fixes in range(most_fixes + 1):
-            by_student[fixes, 0, student], by_student[fixes, 1, student] = ways[0, fixes], ways[1, fixes]
-    return by_student
+def _own_blocks(surprise: Floats, could_be_key: Bools) -> tuple[Floats, Floats]:
+    """Each student's ratios summed over all stretches, and the cells of the one with the highest at a middle node."""
+    sums, cells, ratios = np.zeros((len(surprise), NODES)), np.zeros(could_be_key.shape, np.float32), np.zeros(NODES)
+    for student in range(len(surprise)):
+        stop, best, best_start, best_stop = cells.shape[1], 0.0, 0, 0
+        for start in range(cells.shape[1] - 1, -1, -1):
+            stop = stop if could_be_key[student, start] else start
+            if stop - start < SHORTEST_OWN_BLOCK:
+                continue
+            for node in range(NODES):
+                ratios[node] = 1
+            for place in range(start, min(stop, start + LONGEST_OWN_BLOCK)):
+                counts = place - start + 1 >= SHORTEST_OWN_BLOCK
+                for node in range(NODES):
+                    ratios[node] *= surprise[student, place, node]
+                    sums[student, node] += counts * ratios[node]
+                if ratios[NODES // 2] > best:
+                    best, best_start, best_stop = ratios[NODES // 2], start, place + 1
+        for place in range(best_start, best_stop):
+            cells[student, place] = 1
+    return sums, cells

@@ -1,0 +1,142 @@
+"""Honest rooms that are unusual. These hypotheses belong to the null, so that what they explain is no evidence.
+
+Each has a prior weight beside the ordinary room's 1. The weights are generous, since a false flag costs far more than
+a miss. See hypotheses.py for the terms.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.compiled import compiled
+from scoreaudit.stats.tampering import chosen
+from scoreaudit.stats.tampering.good_teaching import taught_students
+from scoreaudit.stats.tampering.hypotheses import Found, written_over
+from scoreaudit.stats.tampering.item_sets import any_set, cell_factors, listed_set, passage
+from scoreaudit.stats.tampering.random_fixes import RandomFixes
+from scoreaudit.stats.tampering.room_effects import ItemEffects
+from scoreaudit.stats.tampering.scales import Scales, Shares
+
+LESSON = Shares(np.array([0.3, 0.55, 0.8, 1.0]), (0.1, 0.15, 0.15, 0.6))  # most lessons reach the whole room
+LEARNT = (0.3, 0.5, 0.7)  # the share of misses that a lesson puts right, or that follow a wrong rule
+EASIER_BY = (1.0, 2.0)  # logits
+LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
+ABLER_PRIOR_BY_SIZE = (30, 60), (0.05, 2.0)  # a larger room is several classes, which may be tracked
+TUTORED_GAINS = (2, 4)  # in points, for the weakest
+OWN_SYLLABUS = (0.15, 0.5, 1.5)  # further variance of the room's effects on items
+LONGEST_ODDS_OF_GUESSING = 1e4  # so that one student who gave up cannot excuse a room
+
+
+def unusual_rooms(scales: Scales, rank: Ints, topics: Bools) -> Iterator[Floats]:
+    """Each hypothesis's log ratio, with its weight, (rooms,). rank: as in `Sittings`. topics: (topics, items)."""
+    yield from _lessons(scales, topics)
+    yield from _uneven_gains(scales, rank)
+    yield from _wrong_rules(scales)
+    yield from _giving_up(scales)
+    honest = scales.honest
+    usual = honest.item_effects.log_marginal(honest.sums.item_score)
+    for variance in OWN_SYLLABUS:
+        wider = ItemEffects(honest.sums.item_information, honest.effects, honest.bounds, variance)
+        yield np.log(0.03) + wider.log_marginal(honest.sums.item_score) - usual
+
+
+def lesson_on(scales: Scales, breadth: Floats | float, sets: Bools) -> Floats:
+    """The log ratio of a lesson on each room's set of items, which helps all alike or the able more.
+
+    sets: (rooms, items).
+    """
+    answers, honest = scales.rooms.answers, scales.honest
+    knows = 1 - honest.wrong_chances / (1 - honest.binary.guessing.astype(np.float32)[answers.items])
+    by_logits = [1 - 1 / (1 + np.maximum(knows, 0) * math.expm1(logits)) for logits in EASIER_BY]
+    return _at_any_rate(scales, breadth, sets, [*LEARNT, *by_logits], scales.rooms.keyed)
+
+
+def _at_any_rate(
+    scales: Scales, breadth: Floats | float, sets: Bools, rates: Sequence[Floats | float], match: Floats
+) -> Floats:
+    cells = scales.rooms.by_cell(sets) & scales.rooms.answered
+    found = (written_over(scales.rooms, breadth, cells, rate, match) for rate in rates)
+    return np.logaddexp.reduce([scales.weigh(each, LESSON).log_ratio for each in found]) - np.log(len(rates))
+
+
+def only_for(found: Found, students: Bools) -> Found:
+    """The same hypothesis, which leaves the other students alone."""
+    untouched = None if found.untouched is None else found.untouched * students
+    ratios = np.where(students[:, None], found.ratios, 1)
+    return found._replace(ratios=ratios, rate=found.rate * students[:, None], untouched=untouched)
+
+
+def _lessons(scales: Scales, topics: Bools) -> Iterator[Floats]:
+    rooms = scales.rooms
+    factors = cell_factors(rooms, LEARNT[1], rooms.keyed)
+    by_item = rooms.by_item(np.log(factors))
+    yield np.log(0.08) + lesson_on(scales, *any_set(rooms, factors, 0.9, scales.honest.item_excess, 3))
+    yield np.log(0.06) + lesson_on(scales, *passage(rooms, by_item))
+    if len(topics):
+        yield np.log(0.08) + lesson_on(scales, *listed_set(by_item, topics))
+
+
+def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
+    """An outstanding teacher, tutoring for some, or a group that is abler than the rest, such as a top set."""
+    bounds = scales.rooms.bounds
+    taught = taught_students(scales.rooms, scales.honest)
+    abler = [scales.abler(lead) for lead in LEADS]
+    abler_prior = np.interp(np.diff(bounds), *ABLER_PRIOR_BY_SIZE)
+    for found in taught:
+        yield np.log(0.05 / len(taught)) + scales.weigh(found).log_ratio
+    for by_step in abler:
+        yield np.log(abler_prior / len(abler)) + scales.over_shares(by_step).log_ratio
+    fixes = RandomFixes(scales.rooms, scales.usual_weights)
+    weakest = fixes.for_chosen(chosen.by_score(fixes.cells.shape[1], TUTORED_GAINS, (1.0,)), fixes.n_wrong)
+    yield np.log(0.06) + scales.weigh(weakest).log_ratio
+    if (rank < chosen.RANKS).any():
+        usual = np.column_stack([scales.at_usual_shift(by_step) for by_step in abler])
+        who = chosen.choose(chosen.by_rank(np.eye(len(abler))), rank, usual, bounds)
+        by_step = np.einsum("tsk,st->sk", abler, who.treatments, dtype=np.float32, casting="same_kind")
+        yield np.log(0.03) + who.breadth + scales.over_shares(by_step, who.untouched).log_ratio
+
+
+def _wrong_rules(scales: Scales) -> Iterator[Floats]:
+    """On a few items, much of the room gives the same wrong answer."""
+    rooms, sums = scales.rooms, scales.honest.sums
+    excess = (sums.chose - sums.expected) / np.sqrt(sums.expected + 1)
+    match = ((rooms.answers.options == rooms.by_cell(excess.argmax(axis=2))) & ~rooms.answers.right).astype(np.float32)
+    excess = np.where(sums.item_information > 0, excess.max(axis=2), -np.inf)
+    breadth, sets = any_set(rooms, cell_factors(rooms, LEARNT[1], match), 0.9, excess, 1)
+    breadth -= sets.sum(axis=1) * np.log(max(rooms.answers.n_options - 1, 1))
+    yield np.log(0.1) + _at_any_rate(scales, breadth, sets, LEARNT, match)
+
+
+def _giving_up(scales: Scales) -> Iterator[Floats]:
+    """From some point on, part of the room guesses, and so seems to have done too well before it."""
+    rooms = scales.rooms
+    blind = (1 / rooms.answers.option_counts).astype(np.float32)[rooms.answers.items]
+    rate = _guessed_endings((rooms.near_surprise[1] * blind - 1) * rooms.answered + 1, rooms.bounds) * rooms.answered
+    found = written_over(rooms, -np.log(rate.shape[1] / 4), rate, match=blind)
+    found = found._replace(ratios=np.minimum(found.ratios, LONGEST_ODDS_OF_GUESSING))
+    yield np.log(0.05) + scales.weigh(found, LESSON).log_ratio
+
+
+@compiled
+def _guessed_endings(factors: Floats, bounds: Ints) -> Floats:
+    """The chance of a guess in each cell, if half of each room gives up at about its likeliest place."""
+    n_places = factors.shape[1]
+    rate, log_ratios, blur = np.zeros(factors.shape, np.float32), np.zeros(n_places), max(n_places / 8, 1)
+    for room in range(len(bounds) - 1):
+        products = np.full(n_places, 1.0)
+        for place in range(n_places):
+            log_ratios[place] = 0
+        for student in range(bounds[room], bounds[room + 1]):
+            ratio = 1.0
+            for place in range(n_places - 1, -1, -1):
+                ratio *= factors[student, place]
+                products[place] *= 1 + min(ratio, LONGEST_ODDS_OF_GUESSING)
+            if (student - bounds[room]) % 64 == 63:
+                products /= products.max()
+        start = products[n_places // 5 :].argmax() + n_places // 5
+        for student in range(bounds[room], bounds[room + 1]):
+            for place in range(n_places):
+                rate[student, place] = min(max(0.5 + (place - start + 0.5) / blur, 0), 1)
+    return rate
