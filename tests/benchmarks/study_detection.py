@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from tests import real_data
 from tests.analysing import analyse
+from tests.benchmarks import copying_trials
 
 from scoreaudit.settings import load_settings
 from scoreaudit.studies.simulate.frames import simulate_state
@@ -113,27 +114,21 @@ def real_strangers(seed):
         false_alarms(analyse(shuffled, pd.concat(keys.assign(year=keys.year + later) for later in years), settings))
 
 
-def copying(seed):
-    state = simulate_state(State(seed=seed + 5, schools=150, cheating_share=0, copier_share=0.02))
-    settings = load_settings(overrides=["detectors=copying", "copying.keep=all"])
-    pairs = analyse(state.responses, state.keys, settings, lambda test: test[:2] == (2023, 4))["copying_pairs"]
-    truth = state.truth_copiers[[*TEST, "copier_id", "source_id"]]
-    copied = pairs.merge(truth)
-    copiers = pd.MultiIndex.from_frame(truth[[*TEST, "copier_id"]])
-    honest = pairs[
-        ~np.any(
-            [pd.MultiIndex.from_frame(pairs[[*TEST, role]]).isin(copiers) for role in ("copier_id", "source_id")],
-            axis=0,
-        )
-    ]
-    print(f"\n{len(copied)} copiers, at one false alarm in 10,000 of {len(honest):,} honest ordered pairs")
-    caught = {"copy_score": (copied.copy_score > honest.copy_score.quantile(1 - 1e-4)).mean()}
-    for index in ("omega_p", "s2_p", "gbt_p", "m4_p"):
-        caught[index] = (copied[index] < honest[index].quantile(1e-4)).mean()
-    for index, rate in caught.items():
-        print(f"  {index}: {rate:.1%}; copy_score catches {caught['copy_score'] / rate:.2f} times as many")
-    n_false = honest.flagged.eq(True).sum() // 2
-    print(f"  flagged by default: {copied.flagged.eq(True).mean():.1%} of copiers, and {n_false} honest pairs")
+def copying(seed, n_tests=24):
+    trials = [copying_trials.trial(seed + 100 + number) for number in range(n_tests)]
+    pairs = pd.concat(trials, ignore_index=True)
+    print(f"\nCopying: {pairs.kind.value_counts().to_dict()} ordered pairs. Caught at one false alarm in 10,000:")
+    print((rates := copying_trials.caught(pairs)).round(3).to_string())
+    # Tests differ in their items, so the standard error comes from leaving out each test in turn.
+    others = pd.concat(
+        copying_trials.caught(pd.concat(trials[:n] + trials[n + 1 :], ignore_index=True)) for n in range(n_tests)
+    )
+    for name in copying_trials.SCORES:
+        errors = (others[name] / others.s2_p).groupby("kind").std(ddof=0) * np.sqrt(n_tests - 1)
+        flagged = pairs.groupby("kind")[f"flagged {name}"]
+        for kind, ratio in (rates[name] / rates.s2_p).items():
+            print(f"{kind}, {name}: {ratio:.2f} +- {errors[kind]:.2f} times S2; {flagged.mean()[kind]:.1%} flagged")
+        print(f"  and {flagged.sum()['honest'] // 2} honest pairs")
 
 
 if __name__ == "__main__":

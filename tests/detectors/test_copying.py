@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from tests.analysing import analyse
+from tests.in_memory import unlinked_sheets
 
+from scoreaudit.detectors.base import Work
+from scoreaudit.detectors.copying import score_pairs
 from scoreaudit.settings import load_settings
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.state import State
@@ -61,6 +64,22 @@ def test_a_shared_habit_at_the_end_is_not_copying(honest, ending):
     responses = honest.responses.copy()
     responses.loc[responses.index[:2], "answers"] = responses.answers[:2].str[:22] + ending
     assert tables(responses, honest.keys)["copying_clusters"].empty
+
+
+def test_a_pairs_counts_leave_out_what_its_score_does_and_the_published_indices_do_not(honest):
+    responses = honest.responses.copy()
+    own = responses.answers[~responses.answers.str.contains(".", regex=False)].iloc[0][:29]
+    responses.loc[responses.index[:2], "answers"] = own + "ABCD" * 3 + "ABC"
+    settings = load_settings(overrides=["detectors=copying"])
+    (sheet,) = unlinked_sheets(responses, honest.keys, settings).values()
+    pairs = score_pairs(Work(sheet, settings))["copying_pairs"].set_index(["copier_id", "source_id"])
+    pair = pairs.loc[tuple(responses.student_id[:2])]
+    assert set(pair.left_out) >= set(range(30, 45))
+    kept = [place for place in range(44) if place + 1 not in pair.left_out]
+    assert pair.matches == pair.items_compared == len(kept) > 25
+    assert pair.wrong_matches == sum(own[place] != honest.keys.key[0][place] for place in kept)
+    assert 0 < pair.expected_wrong_matches < pair.expected_matches < len(kept)
+    assert pair.omega > (len(kept) - pair.expected_matches) / np.sqrt(len(kept) / 4) + 1
 
 
 @pytest.mark.parametrize(("within", "unit"), [("room", ROOM), ("school", ["school_id"])])

@@ -93,13 +93,22 @@ def test_expected_answers_add_up_over_a_test(source):
 
 def test_a_pairs_marks_agree_with_its_row(source):
     clusters = find_clusters(gather_contents(source), PSEUDONYMS)
-    checked = [(one, pair) for one in clusters for pair in one.pairs if not one.students.filled_in.any()]
+    checked = [(one, pair) for one in clusters for pair in one.pairs]
     for cluster, pair in checked:
         grid, matched = cluster_grid(cluster.students, PSEUDONYMS, [pair["rows"]])
         assert matched[pair["rows"][0]].sum() == pair["matches"]
         assert (grid.marks[pair["rows"][0]] == Mark.SHARED_WRONG).sum() == pair["wrong_matches"]
         assert grid.outlined.any() and not (grid.outlined & ~matched).any()
     assert len(checked) > 3
+
+
+def test_a_pairs_page_leaves_out_the_cells_that_its_score_did(source):
+    pairs = source.tables["copying_pairs"]
+    contents = gather_contents(source.changed(copying_pairs=pairs.assign(left_out=[list(range(1, 11))] * len(pairs))))
+    cluster = find_clusters(contents, PSEUDONYMS)[0]
+    grid, matched = cluster_grid(cluster.students, PSEUDONYMS, [cluster.pairs[0]["rows"]])
+    assert (grid.marks[:, :10] == Mark.FILLED_IN).all()
+    assert matched.any() and not (matched | grid.outlined)[:, :10].any()
 
 
 def test_means_follow_the_same_students():

@@ -55,6 +55,12 @@ def explained(rows: "pd.DataFrame") -> Iterator[str]:
         f"about {_figure(named.expected_wrong_matches, '.1f')} would be expected.",
         110,
     )
+    if any(places is not None and len(places) for places in rows.left_out):
+        yield textwrap.fill(
+            "These counts, the copy score and the calibrated p leave out answers that were filled in, repeat a pattern "
+            "or look tampered with. The published indices do not.",
+            110,
+        )
     yield "\nEach p-value is the chance of so much agreement between students who worked alone."
     yield _line("", "as named", "reversed", "")
     for column, (name, meaning) in INDICES.items():

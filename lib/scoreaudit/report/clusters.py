@@ -1,6 +1,7 @@
 """Flagged pairs, gathered into the clusters that get a page each."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,9 +41,10 @@ def _cluster(rows: list[Row], contents: Contents, pseudonyms: Pseudonyms) -> Clu
     if not members:
         return None
     rooms = [RoomId.of(rows[0])._replace(classroom_id=classroom) for _, classroom in members]
+    left_out = {copier: row["left_out"] for (copier, _), row in ways.items()}
     sheets = [
-        contents.evidence[room].take(np.flatnonzero(contents.evidence[room].student_ids == student)[:1])
-        for room, (student, _) in zip(rooms, members, strict=True)
+        _as_compared(contents.evidence[room], member[0], left_out[member])
+        for room, member in zip(rooms, members, strict=True)
     ]
     place = {member: number for number, member in enumerate(members)}
     pairs: list[Row] = [
@@ -53,3 +55,10 @@ def _cluster(rows: list[Row], contents: Contents, pseudonyms: Pseudonyms) -> Clu
     pairs.sort(key=lambda pair: (-pair["pair_score"], pair["rows"]))
     labels = [pseudonyms(student) for student, _ in members]
     return Cluster(rooms, labels, sheets[0].followed_by(sheets[1:]), pairs, cluster_path(min(rooms), labels))
+
+
+def _as_compared(room: RoomEvidence, student: str, left_out: Sequence[int] | None) -> RoomEvidence:
+    """One sheet, on which all that the score left out counts as filled in. An older run stored no such list."""
+    sheet = room.take(np.flatnonzero(room.student_ids == student)[:1])
+    positions = np.arange(sheet.options.shape[1]) + 1
+    return replace(sheet, filled_in=sheet.filled_in | np.isin(positions, [] if left_out is None else left_out))

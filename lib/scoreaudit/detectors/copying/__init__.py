@@ -7,15 +7,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, considered_answers, honest_rooms
+from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, abilities, considered_answers, honest_rooms
 from scoreaudit.detectors.accounts import tampered_cells, tampering
-from scoreaudit.detectors.base import Detector, Evidence, Frames, Work
+from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, once_per_sheet
 from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.copying.indices import NOMINAL, NUMBER_WRONG, describe_pairs, pairing_groups
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
+from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.stats.calibration import PAIR_SCORE_EDGES, count_pair_scores, pair_p_values, q_values
+from scoreaudit.stats.copying.ability_nodes import LEVELS, ability_nodes
 from scoreaudit.stats.copying.score import PairScores, copy_scores
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION
@@ -31,11 +33,17 @@ TAMPERED_NOTE = "the room shows signs of tampering, which makes answers alike"
 CHECKED_LEVELS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 
-def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
+@once_per_sheet
+def compared_answers(work: Work) -> Answers:
     """Cells that look tampered with are left out, since the children did not choose those answers."""
-    return copy_scores(
-        considered_answers(work).hide(tampered_cells(work)).take(rows), honest_rooms(work).chances[:, rows], bounds
-    )
+    return considered_answers(work).hide(tampered_cells(work))
+
+
+def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
+    answers, model = compared_answers(work), work[ABILITY]
+    curves = model.distractors.chances(model.binary, LEVELS)
+    nodes = ability_nodes(answers, curves, abilities(work), honest_rooms(work))
+    return copy_scores(answers.take(rows), nodes.take(rows), bounds)
 
 
 def score_pairs(work: Work) -> Frames:
@@ -51,8 +59,9 @@ def score_pairs(work: Work) -> Frames:
         is_kept = _worth_a_look(scores) | keep_all
         kept.append([column[is_kept] for column in pairs])
     rooms = sheet.rooms.assign(pairs_tested=tested, pairs_similar=similar, tamper_score=tampering(work).score)
+    stored = PairScores(*map(np.concatenate, zip(*kept, strict=True)))
     return {
-        COPYING_PAIRS.name: describe_pairs(work, PairScores(*map(np.concatenate, zip(*kept, strict=True)))),
+        COPYING_PAIRS.name: describe_pairs(work, stored, compared_answers(work)),
         COPYING_ROOMS.name: rooms[tested > 0],
         PAIR_COUNTS: pd.DataFrame({"bin": np.arange(len(counts)), "pairs": counts}),
         **item_parameters(work),

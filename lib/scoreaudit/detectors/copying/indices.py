@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.ability import fitting_sample
-from scoreaudit.detectors.base import CannotFit, Model, Work
+from scoreaudit.detectors.base import CannotFit, Model, Work, list_column
+from scoreaudit.stats.answers import Answers
+from scoreaudit.stats.arrays import Floats, Ints
 from scoreaudit.stats.copying import similarity
 from scoreaudit.stats.copying.number_wrong import number_wrong_indices
 from scoreaudit.stats.copying.number_wrong_groups import NumberWrongGroups, fit_groups
@@ -36,14 +38,18 @@ NUMBER_WRONG = Model("number_wrong_groups", NumberWrongGroups, _fit_groups)
 NOMINAL = Model("nominal", NominalModel, lambda work: fit_nominal(fitting_sample(work).sheet.answers, tolerance=0.1))
 
 
-def describe_pairs(work: Work, pairs: PairScores) -> pd.DataFrame:
-    """Rows of `copying_pairs`, not yet judged: each pair one way, and at once the other."""
+def describe_pairs(work: Work, pairs: PairScores, compared: Answers) -> pd.DataFrame:
+    """Rows of `copying_pairs`, not yet judged: each pair one way, and at once the other.
+
+    compared: the answers that the score rests on. The counts use those too; the published indices use every answer.
+    """
     sheet, nominal = work.sheet, work[NOMINAL]
     involved, both = np.unique(np.column_stack([pairs.first, pairs.second]).ravel(), return_inverse=True)
     copiers, sources = both, both.reshape(-1, 2)[:, ::-1].ravel()
     answers, students = sheet.answers.take(involved), sheet.students.iloc[involved]
-    abilities = modal_abilities(answers, nominal.log_chances, prior_sd=ABILITY_PRIOR_SD)
-    by_model = answers, similarity.chances_by_place(answers, abilities, nominal.chances), copiers, sources
+    compared, by_model = compared.take(involved), (answers, _chances(answers, nominal), copiers, sources)
+    rows, places = np.nonzero((answers.options >= 0) & (compared.options < 0))
+    left_out = list_column(sheet.forms.positions[answers.form[rows], places], rows, len(involved))
     omega = similarity.omega(*by_model)
     guessing = None if sheet.forms.knows_options else GUESSING_WITHOUT_OPTIONS
     wrong = number_wrong_indices(
@@ -56,11 +62,8 @@ def describe_pairs(work: Work, pairs: PairScores) -> pd.DataFrame:
             "copier_id": students.student_id.array[copiers],
             "source_id": students.student_id.array[sources],
             "source_classroom_id": students.classroom_id.array[sources],
-            "items_compared": omega.compared,
-            "matches": omega.matches,
-            "expected_matches": omega.expected,
-            "wrong_matches": wrong.wrong_matches,
-            "expected_wrong_matches": wrong.expected_wrong_matches,
+            **_counts(compared, nominal, copiers, sources),
+            "left_out": left_out.take(copiers),
             **{f"{name}_p": np.exp(getattr(wrong, f"log_{name}")) for name in ("s2", "s1", "k", "k1", "k2")},
             "omega": omega.z,
             "omega_p": np.exp(omega.log_p),
@@ -71,3 +74,22 @@ def describe_pairs(work: Work, pairs: PairScores) -> pd.DataFrame:
             "pair_score": np.repeat(pairs.either_copied, 2).astype(float),
         }
     )
+
+
+def _chances(answers: Answers, nominal: NominalModel) -> Floats:
+    abilities = modal_abilities(answers, nominal.log_chances, prior_sd=ABILITY_PRIOR_SD)
+    return similarity.chances_by_place(answers, abilities, nominal.chances)
+
+
+def _counts(answers: Answers, nominal: NominalModel, copiers: Ints, sources: Ints) -> dict[str, np.ndarray]:
+    chances = _chances(answers, nominal)
+    every = similarity.omega(answers, chances, copiers, sources)
+    return {
+        "items_compared": every.compared,
+        "matches": every.matches,
+        "expected_matches": every.expected,
+        "wrong_matches": similarity.omega(answers.hide(answers.right), chances, copiers, sources).matches,
+        "expected_wrong_matches": similarity.omega(
+            answers, chances * ~answers.key[answers.items], copiers, sources
+        ).expected,
+    }

@@ -4,7 +4,7 @@ from typing import Any
 
 from scoreaudit.report import plots
 from scoreaudit.report.clusters import Cluster
-from scoreaudit.report.grids import RARE_BELOW, cluster_grid, commonest_form
+from scoreaudit.report.grids import RARE_BELOW, Mark, cluster_grid, commonest_form
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.site import Site
 
@@ -43,5 +43,6 @@ def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = Fa
     return {
         "strings": plots.cluster_strings(grid, matched),
         "pairs": pairs,
+        "n_left_out": int((grid.marks == Mark.FILLED_IN).any(axis=0).sum()),
         "n_rare": int(grid.outlined.any(axis=0).sum()),
     }

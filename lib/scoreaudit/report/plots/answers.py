@@ -57,11 +57,11 @@ def cluster_strings(grid: Grid, matched: Bools) -> Figure:
         for columns in even_panels(matched.shape[1], 50)
     ]
     footer = [(text(7, 11, "=", "middle", INK), "same answer"), (text(7, 11, "▲", "middle", RED), "same rare answer")]
-    return Figure.of([*panels, legend([*_mark_entries([grid], "wrong, and shared"), *footer])])
+    return Figure.of([*panels, legend([*_mark_entries([grid], "wrong, and shared", "left out"), *footer])])
 
 
 def grid_legend(*grids: Grid) -> Figure:
-    entries = _mark_entries(grids, "wrong, and widely shared")
+    entries = _mark_entries(grids, "wrong, and widely shared", "filled in by rote, and left out")
     if any(grid.suspect.any() for grid in grids):
         entries.append((text(7, 11, "►", "middle", RED), "sheet that fits the pattern"))
     if any(grid.outlined.any() for grid in grids):
@@ -80,7 +80,7 @@ def item_numbers(columns: range, y: float, left: float = 0) -> Iterator[str]:
             yield text(left + (column - columns.start + 0.5) * CELL, y, column + 1, "middle", extra='font-size="9"')
 
 
-def _mark_entries(grids: Sequence[Grid], shared: str) -> list[tuple[str, str]]:
+def _mark_entries(grids: Sequence[Grid], shared: str, left_out: str) -> list[tuple[str, str]]:
     letters = grids[0].shows_letters
     wrong = "B" if letters else "x" if (grids[0].symbols == "x").any() else "2"
     samples = {
@@ -90,7 +90,7 @@ def _mark_entries(grids: Sequence[Grid], shared: str) -> list[tuple[str, str]]:
         Mark.SHARED_WRONG: ("C" if letters else wrong.replace("2", "1"), shared),
         Mark.BLANK: (".", "blank"),
         Mark.SEVERAL: ("*", "several marks"),
-        Mark.FILLED_IN: ("D" if letters else "~", "filled in by rote, and left out"),
+        Mark.FILLED_IN: ("D" if letters else "~", left_out),
         Mark.NONE: ("", "not presented or not scored"),
     }
     return [

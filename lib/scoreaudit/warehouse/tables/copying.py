@@ -15,11 +15,17 @@ COPYING_PAIRS = Table(
         Column("copier_id", TEXT, "The student whom this row's indices treat as the copier. See `direction`."),
         Column("source_id", TEXT, "The student whom they treat as the source."),
         Column("source_classroom_id", TEXT, "The source's room; another one only if `copying.within` is `school`."),
-        Column("items_compared", INT, "Items to which both gave one option."),
+        Column("items_compared", INT, "Items to which both gave one option, less those left out of either sheet."),
         Column("matches", INT, "Of those, the same answers."),
         Column("expected_matches", DOUBLE, "Matches expected from the copier's ability and the source's answers."),
         Column("wrong_matches", INT, "The same wrong answers."),
-        Column("expected_wrong_matches", DOUBLE, "Those expected of a student with as many wrong as the copier."),
+        Column("expected_wrong_matches", DOUBLE, "Of the matches expected, those on wrong answers."),
+        Column(
+            "left_out",
+            pa.list_(INT),
+            "Positions of the copier's answers that were filled in, repeat a pattern or look tampered with. "
+            "The scores and counts leave them out; the published indices do not.",
+        ),
         Column(
             "s2_p", DOUBLE, "S2 (Sotaridona & Meijer 2003): wrong matches, and right ones weighted by their rarity."
         ),
