@@ -52,7 +52,11 @@ def test_suspect_items_are_found_where_forms_share_no_item():
     touched = [{"student_id": student, "touched_chance": 1, "positions": [2]} for student in "012"]
     counts = item_counts(replace(room, right_chances=np.full((3, 3), 0.5)), touched)
     assert np.flatnonzero(counts.suspect).tolist() == [1, 4]
-    assert suspect_positions(room, touched).tolist() == [2]
+    assert suspect_positions(room, touched) == {"x": [2], "y": [2]}
+    stored = {"x": [3, 1], "y": [], "z": [2]}
+    assert suspect_positions(room, touched, stored) == {"x": [1, 3]}
+    by_account = item_counts(replace(room, right_chances=np.full((3, 3), 0.5)), touched, stored=stored)
+    assert np.flatnonzero(by_account.suspect).tolist() == [0, 2]
     assert counts.right.tolist() == [2, 2, 2, 1, 1, 1] == (2 * counts.expected).tolist()
 
 

@@ -147,7 +147,7 @@ def test_findings_across_rooms_and_reasons_for_doubt_are_shown(source, tmp_path)
     for said in ("“fractions”", "The key may be wrong", "20 students fell by 0.50 more", "The whole school ▲ Flagged"):
         assert said in page
     school = words_of(tmp_path / "out" / school_path(finding.school_id))
-    assert f"Teacher {finding.teacher_id} ▲ Flagged" in school and "about 1 in 1,000 would rise so much" in school
+    assert f"Teacher {finding.teacher_id} ▲ Flagged" in school and "fewer than 1 in 10 would rise so much" in school
     overview = words_of(tmp_path / "out" / "index.html")
     assert overview.count("A pattern across") == 3 and "most of all in 2023" in overview
     assert not re.search(r"\bZ\b", page + overview)
@@ -217,12 +217,12 @@ def test_names_that_differ_never_share_a_file():
 
 
 def test_numbers_in_words():
-    assert [one_in(p) for p in (1, 0.42, 0.0123, 2.34e-5, 0)] == [
+    assert [one_in(p, 100_000) for p in (1, 0.42, 0.0123, 2.34e-5, 0)] == [
         "about 9 in 10",
         "about 4 in 10",
         "about 1 in 81",
         "about 1 in 43,000",
-        "fewer than 1 in a million",
+        "fewer than 1 in 100,000",
     ]
     assert spans(np.array([9, 3, 4, 7, 8])) == "3, 4 and 7 to 9"
     assert spans(pd.Series([2])) == "2"

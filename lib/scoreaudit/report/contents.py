@@ -11,14 +11,16 @@ from scoreaudit.errors import InputError
 from scoreaudit.report.district import district_rooms, only_district, only_own_students
 from scoreaudit.report.evidence import RoomEvidence
 from scoreaudit.report.gathering import WarehouseSource
+from scoreaudit.report.odds import with_longest_odds
 from scoreaudit.report.runs import Run, is_first, latest, read_runs
 from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables, grouped
+from scoreaudit.report.words import UNUSUAL_BELOW
 from scoreaudit.warehouse.schema import TEST, records
 
 WHOLE_TABLES = (
     *("runs", "analysed_tests", "classroom_findings", "coverage", "calibration", "copying_rooms", "item_parameters"),
     *("prevalence", "prevalence_curve", "gain_schools", "participation", "data_faults"),
-    *("school_findings", "district_findings", "teacher_findings"),
+    *("school_findings", "district_findings", "teacher_findings", "shared_patterns"),
 )
 FLAGGED_ROW_TABLES = ("copying_pairs", "preknowledge", "classroom_measures")
 SHOWN_ROOM_TABLES = (
@@ -102,6 +104,7 @@ def _with_details(
     tables = tables | source.read(SHOWN_ROOM_TABLES, shown)
     if district is not None:
         tables = only_district(tables, rooms, district)
+    tables |= with_longest_odds(tables)  # after the cut, or an extract's odds would tell the state's counts
     typical = typical_rooms(rooms, shown)
     wanted: dict[RoomId, Collection[str] | None] = {
         RoomId(*room): {pair["copier_id"] for pair in pairs}
@@ -125,9 +128,10 @@ def read_summary(source: WarehouseSource) -> tuple[Tables, dict[str, Run]]:
     settings = latest(runs).settings
     rooms, pairs = _with_districts(tables["classroom_findings"]), tables["copying_rooms"]
     tables["classroom_findings"] = rooms.assign(
+        reason=_reasons(rooms),
         false_flags=_false_flags(
             rooms, rooms.status == "flagged", rooms.p_value.notna(), settings.tampering.false_discovery_rate
-        )
+        ),
     )
     judged = pairs.pairs_tested.where(pairs.pairs_flagged.notna(), 0)
     tables["copying_rooms"] = pairs.assign(
@@ -181,6 +185,12 @@ def _with_districts(rooms: pd.DataFrame) -> pd.DataFrame:
     districts = rooms.groupby("school_id").district_id
     only_one = districts.first()[districts.nunique() == 1]
     return rooms.assign(district_id=rooms.district_id.where(rooms.district_id.notna(), rooms.school_id.map(only_one)))
+
+
+def _reasons(rooms: pd.DataFrame) -> pd.Series:
+    """An older run wrote "no sign" for every room that it did not flag."""
+    reworded = rooms.reason.str.replace("no sign of tampering", "unusual, but not enough for a flag")
+    return rooms.reason.mask(rooms.p_value < UNUSUAL_BELOW, reworded)
 
 
 def _false_flags(rooms: pd.DataFrame, flags: pd.Series, tested: pd.Series, rate: float) -> pd.Series:

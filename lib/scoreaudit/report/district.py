@@ -46,6 +46,7 @@ def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
             [_in_brief(sharing(*TEST)(rows[rows.school_id == ""])), sharing(*ROOM_KEY)(rows)]
         ),
         "item_parameters": sharing(*TEST),
+        "shared_patterns": lambda rows: sharing(*TEST, "shared_pattern")(rows)[[*TEST, "shared_pattern", "items"]],
         "gain_schools": sharing(*TEST, "school_id"),
         "participation": sharing(*TEST, "school_id"),
         "school_findings": wholly_inside("school_id"),

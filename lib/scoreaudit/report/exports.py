@@ -5,14 +5,27 @@ from pathlib import Path
 import pandas as pd
 
 from scoreaudit.report.names import room_path
+from scoreaudit.report.sensitivity import low_note, low_tests
 from scoreaudit.report.site import Site
-from scoreaudit.report.source import ROOM_KEY, RoomId
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row
 from scoreaudit.report.spreadsheets import write_csv, write_workbook
+from scoreaudit.report.words import spans
 
 _PLACE = ["year", "grade", "subject", "district_id", "school_id", "classroom_id"]
 _JUDGEMENT = ["p_value", "q_value", "run_id"]
-ROOM_COLUMNS = [*_PLACE, "teacher_id", "n_students", "status", "reason", "tamper_score", *_JUDGEMENT]
-FLAGGED_COLUMNS = [*ROOM_COLUMNS, "pattern", "n_suspect_students", "points_gained", "page"]
+_ROOM = [*_PLACE, "teacher_id", "n_students", "status", "reason", "tamper_score", *_JUDGEMENT]
+_WEIGHT = ["strength", "teaching_could_explain", "sensitivity", "note"]
+ROOM_COLUMNS = [*_ROOM, *_WEIGHT]
+FLAGGED_COLUMNS = [
+    *_ROOM,
+    "pattern",
+    "n_suspect_students",
+    "points_gained",
+    "page",
+    "suspect_positions",
+    "shared_pattern",
+    *_WEIGHT,
+]
 PAIR_COLUMNS = [
     *(*_PLACE, "student", "other_student", "other_classroom_id", "likelier_copier", "items_compared"),
     *("matches", "expected_matches", "wrong_matches", "expected_wrong_matches", "pair_score", *_JUDGEMENT, "page"),
@@ -26,13 +39,18 @@ NOTES = [
     "A flag is a reason to look, not a finding of guilt.",
     "Confidential. Students appear under pseudonyms.",
     "p_value is the chance of evidence so strong where nobody cheats.",
+    "A p_value under 1 in the number compared is extrapolated. It ranks findings, and is not to be quoted as odds.",
     "q_value is the share of false flags to expect among findings at least so strong.",
+    "Rooms of one test with the same shared_pattern did too well on the same items.",
+    "sensitivity is the share of standard cheating that the test would flag.",
     "A room that is not listed was either not flagged or not analysed: all_rooms.csv says which.",
 ]
 
 
 def write_exports(site: Site, folder: Path) -> None:
-    rooms = site.contents.tables["classroom_findings"]
+    findings = site.contents.rows("classroom_findings")
+    rooms = site.contents.tables["classroom_findings"].assign(note=[low_note(low_tests([row])) for row in findings])
+    notes = [*NOTES, *filter(None, [low_note(low_tests(findings))])]
     sheets = {
         "findings": ("Rooms", _flagged_rooms(site)),
         "pairs": ("Pairs", _pairs(site)),
@@ -42,14 +60,21 @@ def write_exports(site: Site, folder: Path) -> None:
     for name, (_, rows) in sheets.items():
         write_csv(rows, folder / f"{name}.csv")
     write_csv(rooms[ROOM_COLUMNS], folder / "all_rooms.csv")
-    write_workbook(dict(sheets.values()) | {"Notes": pd.DataFrame({"Notes": NOTES})}, folder / "findings.xlsx")
+    write_workbook(dict(sheets.values()) | {"Notes": pd.DataFrame({"Notes": notes})}, folder / "findings.xlsx")
 
 
 def _flagged_rooms(site: Site) -> pd.DataFrame:
     rows = [
-        row | {"page": room_path(RoomId.of(row))} for row in site.contents.rows("classroom_findings", status="flagged")
+        row
+        | {"page": room_path(RoomId.of(row)), "suspect_positions": _positions(row), "note": low_note(low_tests([row]))}
+        for row in site.contents.rows("classroom_findings", status="flagged")
     ]
     return pd.DataFrame(rows, columns=FLAGGED_COLUMNS).sort_values(["p_value", *ROOM_KEY])
+
+
+def _positions(finding: Row) -> str:
+    by_form = sorted(dict(finding["suspect_positions"] or {}).items())
+    return "; ".join(f"form {form}: " * bool(form) + spans(positions) for form, positions in by_form if len(positions))
 
 
 def _pairs(site: Site) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scoreaudit.report.names import room_name, room_path, school_path
 from scoreaudit.report.site import Site
-from scoreaudit.report.source import ROOM_KEY, RoomId, grouped
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, grouped
 from scoreaudit.report.words import count
 
 PATTERN_NAMES = {
@@ -13,6 +13,9 @@ PATTERN_NAMES = {
     "run": "Runs of right answers",
     "scattered": "The same items right",
     "spread": "Unexpected right answers",
+    "own_blocks": "A different block on each sheet",
+    "chosen": "Extra right answers for chosen students",
+    "leak": "The same items right in several rooms",
     "wrong_key": "Identical answers, some wrong",
     "changes": "Wrong-to-right changes",
 }
@@ -24,7 +27,7 @@ class Finding:
     kind: str
     path: str
     seen: str
-    p_value: float
+    row: Row  # with `p_value` and `longest_odds`
     district_id: str | None
     school_id: str = ""
     who: str = ""
@@ -36,7 +39,7 @@ class Finding:
 def all_findings(site: Site) -> list[Finding]:
     """By kind, and then strongest first."""
     findings = [*_groups(site), *_in_rooms(site)]
-    return sorted(findings, key=lambda one: (KINDS.index(one.kind), one.p_value, one.path))
+    return sorted(findings, key=lambda one: (KINDS.index(one.kind), one.row["p_value"], one.path))
 
 
 def _groups(site: Site) -> Iterator[Finding]:
@@ -46,7 +49,7 @@ def _groups(site: Site) -> Iterator[Finding]:
                 kind,
                 school_path(row["school_id"]) if "school_id" in row else "index.html#districts",
                 f"A pattern across {count(row['n_analysed'], 'room')}",
-                row["p_value"],
+                row,
                 row["district_id"],
                 row.get("school_id", ""),
                 who=f"Teacher {row['teacher_id']}" if kind == "Teacher" else "",
@@ -57,17 +60,17 @@ def _groups(site: Site) -> Iterator[Finding]:
 def _in_rooms(site: Site) -> Iterator[Finding]:
     contents = site.contents
 
-    def found(kind: str, room: RoomId, path: str, seen: str, p_value: float) -> Finding:
+    def found(kind: str, room: RoomId, path: str, seen: str, row: Row) -> Finding:
         place = contents.finding(room)["district_id"], room.school_id, room_name(room.classroom_id)
-        return Finding(kind, path, seen, p_value, *place, str(room.year), room.grade, room.subject)
+        return Finding(kind, path, seen, row, *place, str(room.year), room.grade, room.subject)
 
     for row in contents.rows("classroom_findings", status="flagged"):
         room = RoomId.of(row)
-        yield found("Room", room, room_path(room), PATTERN_NAMES.get(row["pattern"]) or row["reason"], row["p_value"])
+        yield found("Room", room, room_path(room), PATTERN_NAMES.get(row["pattern"]) or row["reason"], row)
     for cluster in site.clusters:
         seen = " and ".join(cluster.labels) if len(cluster.labels) == 2 else f"{len(cluster.labels)} students"
-        yield found("Copying", cluster.room, cluster.path, f"{seen} alike", cluster.pairs[0]["p_value"])
+        yield found("Copying", cluster.room, cluster.path, f"{seen} alike", cluster.pairs[0])
     for key, rows in grouped(contents.rows("preknowledge"), *ROOM_KEY).items():
         room, seen = RoomId(*key), f"{count(len(rows), 'student')} too good on leaked items"
         path = f"{school_path(room.school_id)}#leaked"
-        yield found("Leaked items", room, path, seen, min(row["p_value"] for row in rows))
+        yield found("Leaked items", room, path, seen, min(rows, key=lambda row: row["p_value"]))

@@ -1,6 +1,6 @@
 """From a room's evidence to what may be shown of it: no ids and, unless asked, nothing that tells the key."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
@@ -15,6 +15,7 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 FEWEST_SHARING, SHARED_BY = 3, 0.5  # a wrong answer is marked as shared if this many, and this share, gave it
 RARE_BELOW = 0.2
+Positions = Mapping[str, Sequence[int]]  # by form
 
 
 class Mark(IntEnum):
@@ -51,7 +52,7 @@ class ItemCounts:
     answered: Ints
     right: Ints
     expected: Floats
-    suspect: Bools  # outlined for at least half of the marked sheets that had the item
+    suspect: Bools  # among the items that the marked sheets have in common
 
 
 def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
@@ -63,13 +64,20 @@ def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
     return suspect, outlined
 
 
-def suspect_positions(room: RoomEvidence, touched: Sequence[Row]) -> Ints:
-    """The positions, from 1, that are outlined on at least half of the marked sheets of the commonest form."""
+def suspect_positions(room: RoomEvidence, touched: Sequence[Row], stored: Positions | None = None) -> Positions:
+    """For each of the room's forms that has suspect items, their positions from 1.
+
+    stored: the finding's. An older run has none; then they are those outlined on at least half of the marked sheets.
+    """
     suspect, outlined = suspects(room, touched)
-    if not suspect.any():
-        return np.zeros(0, int)
-    marked = outlined[suspect & (room.forms == commonest_form(room))]
-    return np.flatnonzero(2 * marked.sum(axis=0) >= max(len(marked), 1)) + 1
+    positions = {}
+    for form in np.unique(room.forms[room.answered]).tolist():
+        if stored is None:
+            marked = outlined[suspect & (room.forms == form)]
+            positions[form] = (np.flatnonzero(2 * marked.sum(axis=0) >= max(len(marked), 1)) + 1).tolist()
+        else:
+            positions[form] = sorted(map(int, stored.get(form, stored.get("", []))))  # "": one key for all forms
+    return {form: own for form, own in positions.items() if own}
 
 
 def room_grid(room: RoomEvidence, pseudonyms: Pseudonyms, touched: Sequence[Row] = (), letters: bool = False) -> Grid:
@@ -118,8 +126,13 @@ def line_up(room: RoomEvidence) -> RoomEvidence:
     return replace(room, **moved)
 
 
-def item_counts(room: RoomEvidence, touched: Sequence[Row] = (), form: str | None = None) -> ItemCounts | None:
-    """Right answers against those expected, in the order of `form` if the room has it. None without a model."""
+def item_counts(
+    room: RoomEvidence, touched: Sequence[Row] = (), form: str | None = None, stored: Positions | None = None
+) -> ItemCounts | None:
+    """Right answers against those expected, in the order of `form` if the room has it. None without a model.
+
+    touched, stored: as for `suspect_positions`.
+    """
     counted = (room.options >= 0) & ~room.filled_in
     if not np.isfinite(room.right_chances[counted]).any():
         return None
@@ -128,12 +141,14 @@ def item_counts(room: RoomEvidence, touched: Sequence[Row] = (), form: str | Non
     def totals(cells: Bools, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(columns[room.items[cells]], None if weights is None else weights[cells], columns.max() + 1)
 
-    suspect, outlined = suspects(room, touched)
+    suspect = np.zeros(room.items.shape, bool)
+    for name, positions in suspect_positions(room, touched, stored).items():
+        suspect[np.ix_(room.forms == name, np.subtract(positions, 1))] = True
     return ItemCounts(
         answered=totals(counted),
         right=totals(counted & room.right),
         expected=totals(counted, room.right_chances),
-        suspect=2 * totals(outlined & (room.items >= 0)) >= np.maximum(totals(suspect[:, None] & (room.items >= 0)), 1),
+        suspect=totals(suspect & (room.items >= 0)) > 0,
     )
 
 

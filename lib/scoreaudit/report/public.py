@@ -9,11 +9,12 @@ from scoreaudit.report.folder import rewriting
 from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.pages.overview import BREAKDOWNS, STATUSES, prevalence_lines
 from scoreaudit.report.runs import latest
+from scoreaudit.report.sensitivity import low_note, low_tests
 from scoreaudit.report.site import render
-from scoreaudit.report.source import ROOM_KEY, Tables, grouped
+from scoreaudit.report.source import ROOM_KEY, Row, Tables, grouped
 from scoreaudit.report.spreadsheets import write_csv, write_workbook
 from scoreaudit.report.suppression import FEWEST_STUDENTS, TOTAL, Cell, publishable
-from scoreaudit.warehouse.schema import records
+from scoreaudit.warehouse.schema import TEST, records
 
 WITHHELD = "withheld"
 FEWEST_ROOMS = 5  # with fewer, even a count of none says something about each teacher
@@ -31,6 +32,7 @@ def write_public_report(source: WarehouseSource, out: Path) -> Path:
         prevalence=[
             line for line in prevalence_lines(tables["prevalence"]) if line["n_rooms"] >= FEWEST_ROOMS_FOR_PREVALENCE
         ],
+        low_tests=low_tests(_sensitivities(tables["classroom_findings"])),
         fewest_students=FEWEST_STUDENTS,
         fewest_rooms=FEWEST_ROOMS,
     )
@@ -43,7 +45,7 @@ def write_public_report(source: WarehouseSource, out: Path) -> Path:
 
 def public_totals(tables: Tables) -> pd.DataFrame:
     """A row for the whole and for each level of each breakdown. No column is a sum of others, or could check one."""
-    rooms = tables["classroom_findings"][[*ROOM_KEY, "district_id", "status", "n_students"]].merge(
+    rooms = tables["classroom_findings"][[*ROOM_KEY, "district_id", "status", "sensitivity", "n_students"]].merge(
         tables["classrooms"][[*ROOM_KEY, "n_students"]], on=ROOM_KEY, suffixes=("_answered", "")
     )
     breakdowns = [name for name in BREAKDOWNS if rooms[name].notna().any()]
@@ -66,7 +68,12 @@ def public_totals(tables: Tables) -> pd.DataFrame:
     for row, (name, level) in enumerate(levels):
         if (name, level) not in barred and not (judged[name].eq(level).any() if name in judged else len(judged)):
             totals.loc[row, "students_in_flagged_pairs"] = "not analysed"
-    return totals
+    notes = ["" if cell in barred else low_note(low_tests(_sensitivities(rows))) for cell, rows in levels.items()]
+    return totals.assign(note=notes) if any(notes) else totals
+
+
+def _sensitivities(rooms: pd.DataFrame) -> list[Row]:
+    return records(rooms[[*TEST, "sensitivity"]].drop_duplicates())
 
 
 def _is_too_small(rooms: pd.DataFrame) -> bool:

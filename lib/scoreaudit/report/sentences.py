@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.source import RoomId, Row
-from scoreaudit.report.words import DETECTOR_NAMES, count, listed, one_in, sentence
+from scoreaudit.report.words import DETECTOR_NAMES, UNUSUAL_BELOW, count, listed, one_in, sentence
 
-UNUSUAL_BELOW = 0.01
 UNUSUAL_SHARE = 0.001  # of students; a room of 25 holds a 1-in-100 student too often to remark on
 _NO_GAIN = "too few students have a score from the year before"
 _RARELY = f"(as only 1 in {1 / UNUSUAL_SHARE:,.0f} do)"
@@ -37,7 +36,7 @@ def room_results(contents: Contents, room: RoomId) -> list[Result]:
         words = (
             f"On the retest, {count(retest['n_retested'], 'student')} fell by {abs(retest['drop']):.2f} "
             f"{'more' if retest['drop'] > 0 else 'less'} than the control rooms did. "
-            f"Of those rooms, {one_in(retest['p_value'])} would fall so far."
+            f"Of those rooms, {one_in(retest['p_value'], contents.finding(room)['longest_odds'])} would fall so far."
         )
         results.append(Result("Retest", _status(retest["p_value"]), words))
     return results
@@ -66,7 +65,7 @@ def group_result(check: str, finding: Row | None, missing: str) -> Result:
         "would be usual. "
     )
     when = f", most of all in {finding['strongest_year']:.0f}" if finding["strongest_year"] else ""
-    words += f"The evidence is spread across rooms{when}: by chance, {one_in(finding['p_value'])} would show so much."
+    words += f"The evidence is spread across rooms{when}: by chance, {_odds(finding)} would show so much."
     return Result(check, "flagged", words)
 
 
@@ -76,17 +75,17 @@ def gain_words(gain: Row) -> tuple[str, str]:
     if gain["p_value"] is not None:
         excess = gain["excess_gain"]
         words = f"The mean score was {abs(excess):.2f} {'above' if excess > 0 else 'below'} what earlier scores predict"
-        parts.append(words + _how_rare(gain["p_value"], "gain so much") + ".")
+        parts.append(words + _how_rare(gain, "p_value", "gain so much") + ".")
         if gain["p_value"] < UNUSUAL_BELOW:
             parts.append("A large gain alone is most often good teaching.")
     if gain["fall_back_p"] is not None:
         extra = gain["fall_back"] - gain["expected_fall_back"]
         words = f"The next year these students did {abs(extra):.2f} {'worse' if extra > 0 else 'better'} than is usual"
-        parts.append(words + " after such a year" + _how_rare(gain["fall_back_p"], "fall back so far") + ".")
+        parts.append(words + " after such a year" + _how_rare(gain, "fall_back_p", "fall back so far") + ".")
     if gain["bunching_p"] is not None:
         parts.append(
             f"Of {count(gain['n_near_cut'], 'student')} near the cut score, {gain['n_just_above']:.0f} reached it, "
-            f"where {gain['expected_just_above']:.0f} would be usual{_how_rare(gain['bunching_p'], 'have so many')}."
+            f"where {gain['expected_just_above']:.0f} would be usual{_how_rare(gain, 'bunching_p', 'have so many')}."
         )
     if not parts:
         raise NotAnalysed(_NO_GAIN)
@@ -100,12 +99,12 @@ def participation_words(row: Row) -> tuple[str, str]:
     if row["unscored_p"] is not None:
         parts.append(
             f"{row['unscored_share']:.0%} of the students on file have no score, against "
-            f"{row['prior_unscored_share']:.0%} the year before{_how_rare(row['unscored_p'], 'rise so much')}."
+            f"{row['prior_unscored_share']:.0%} the year before{_how_rare(row, 'unscored_p', 'rise so much')}."
         )
     if row["cohort_p"] is not None:
         parts.append(
             f"{count(row['n_scored'], 'student was', 'students were')} scored, where last year's grade below would "
-            f"ordinarily yield {row['expected_scored']:,.0f}{_how_rare(row['cohort_p'], 'lose so many')}."
+            f"ordinarily yield {row['expected_scored']:,.0f}{_how_rare(row, 'cohort_p', 'lose so many')}."
         )
     if not parts:
         raise NotAnalysed("there is too little from the year before to compare with")
@@ -116,14 +115,18 @@ def _status(*p_values: float | None) -> str:
     return "unusual" if any(p is not None and p < UNUSUAL_BELOW for p in p_values) else "ordinary"
 
 
-def _how_rare(p_value: float, do_this: str) -> str:
-    return f"; by chance, {one_in(p_value)} would {do_this}" if p_value < 0.05 else ""
+def _odds(row: Row, name: str = "p_value") -> str:
+    return one_in(row[name], row["longest_odds"])
+
+
+def _how_rare(row: Row, name: str, do_this: str) -> str:
+    return f"; by chance, {_odds(row, name)} would {do_this}" if row[name] < 0.05 else ""
 
 
 def _own_row(contents: Contents, table: str, room: RoomId, missing: str) -> Row:
     if (row := contents.row(table, **room._asdict())) is None:
         raise NotAnalysed(missing)
-    return row
+    return row | {"longest_odds": contents.finding(room)["longest_odds"]}
 
 
 def _require_answers(contents: Contents, room: RoomId) -> None:
@@ -135,11 +138,9 @@ def _tampering(contents: Contents, room: RoomId) -> tuple[str, str]:
     finding = contents.finding(room)
     if finding["status"] == "not_analysed":
         raise NotAnalysed(finding["reason"])
-    odds = f"Among honest rooms of this size and achievement, {one_in(finding['p_value'])} would look this unusual."
+    odds = f"Among honest rooms of this size and achievement, {_odds(finding)} would look this unusual."
     if finding["status"] == "flagged" and (finding["points_gained"] or 0) >= 1:
-        odds += (
-            f" If the pattern is real, it added {count(finding['points_gained'], 'right answer')} at a low estimate."
-        )
+        odds += f" If the pattern is real, it added about {count(finding['points_gained'], 'right answer')}."
     return finding["status"], f"{sentence(finding['reason'])} {odds}"
 
 
@@ -149,7 +150,7 @@ def _changes(contents: Contents, room: RoomId) -> tuple[str, str]:
     if row["expected_wrong_to_right"] is not None:
         words += f", where {row['expected_wrong_to_right']:,.0f} would be usual for these students"
     if row["p_value"] is not None:
-        words += _how_rare(row["p_value"], "show so much")
+        words += _how_rare(row, "p_value", "show so much")
     if row["state_rule_flag"]:
         words += ". The standard-error rule that many states use would pick this room out"
     return _status(row["p_value"]), words + "."

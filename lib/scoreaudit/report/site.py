@@ -10,10 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from scoreaudit.report import names, words
+from scoreaudit.detectors.findings import LOW_SENSITIVITY
+from scoreaudit.report import names, sensitivity, words
 from scoreaudit.report.clusters import Cluster, find_clusters
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.pseudonyms import Pseudonyms
+from scoreaudit.report.shared_patterns import SharedPattern, find_shared_patterns
 from scoreaudit.report.source import RoomId, Row
 
 
@@ -34,6 +36,10 @@ class Site:
             for room in set(cluster.rooms):
                 by_room.setdefault(room, []).append(cluster)
         return by_room
+
+    @cached_property
+    def shared_patterns(self) -> dict[tuple, SharedPattern]:
+        return find_shared_patterns(self.contents)
 
     def link(self, finding: Row) -> str | None:
         """The path of a room's page, if it has one."""
@@ -66,6 +72,8 @@ def _environment() -> Environment:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         names=names,
         words=words,
+        sensitivity=sensitivity,
+        low_below=LOW_SENSITIVITY,
     )
     environment.filters["thousands"] = "{:,.0f}".format
     return environment

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-SMALLEST_CHANCE = 1e-6  # no calibration can vouch for less
+UNUSUAL_BELOW = 0.01
 DETECTOR_NAMES = {
     "tampering": "Answer patterns",
     "changes": "Changed answers",
@@ -22,16 +22,25 @@ STATUS_NAMES = {
     "noted": "Noted",
     "ordinary": "Ordinary",
 }
+STRENGTH_WORDS = {
+    "borderline": "The evidence is borderline: it passes the bar for a flag, but not by much.",
+    "strong": "The evidence is strong.",
+    "overwhelming": "The evidence that these answers are not ordinary is overwhelming.",
+}
+TEACHING_WORDS = {
+    True: "Unusual teaching could leave such answers too, so rule that out first.",
+    False: "Teaching alone is unlikely to leave such answers.",
+}
 
 
 def count(number: float, one: str, many: str = "") -> str:
     return f"{number:,.0f} {one if round(number) == 1 else many or one + 's'}"
 
 
-def one_in(chance: float) -> str:
-    """Such as "about 1 in 4,200", to two figures."""
-    if chance < SMALLEST_CHANCE:
-        return "fewer than 1 in a million"
+def one_in(chance: float, longest_odds: float) -> str:
+    """Such as "about 1 in 4,200", to two figures. longest_odds: see `odds`."""
+    if chance * longest_odds < 1:
+        return f"fewer than 1 in {longest_odds:,.0f}"
     if chance > 0.15:
         return f"about {min(round(chance * 10), 9)} in 10"
     return f"about 1 in {float(f'{1 / chance:.2g}'):,.0f}"
@@ -46,7 +55,7 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def false_share(q_value: float) -> str:
-    return "under 0.1%" if q_value < 0.001 else percent(q_value)
+    return "under 1%" if q_value < 0.01 else percent(q_value)
 
 
 def listed(words: Iterable[object]) -> str:

@@ -33,4 +33,6 @@ def _detail(site: Site, row: Row) -> str:
     if row["pattern"] != row["previous_pattern"]:
         return "Another pattern now fits best." if row["kind"] == "room" else "Who likelier copied has changed."
     before, now = false_share(row["previous_q_value"]), false_share(row["q_value"])
+    if before == now:
+        return f"The evidence is now {'stronger' if row['q_value'] < row['previous_q_value'] else 'weaker'}."
     return f"The share of such flags that are expected to be false went from {before} to {now}."

@@ -10,6 +10,7 @@ from scoreaudit.report.findings import all_findings
 from scoreaudit.report.names import name_of_test
 from scoreaudit.report.pages.finding_changes import flag_changes
 from scoreaudit.report.runs import is_first
+from scoreaudit.report.sensitivity import low_tests
 from scoreaudit.report.sentences import group_result
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables
@@ -58,6 +59,11 @@ def overview_page(site: Site) -> str:
             for kind in GROUPS
         },
         provisional=_test_names(tables["analysed_tests"][tables["analysed_tests"].provisional.eq(True)]),
+        low_tests=low_tests(contents.rows("classroom_findings")),
+        tests=records(
+            rooms.groupby(TEST, as_index=False).agg(n=("p_value", "count"), sensitivity=("sensitivity", "min"))
+        ),
+        shared_patterns=list(site.shared_patterns.values()),
         is_first_run=is_first(contents.runs),
         changes=flag_changes(site),
         findings=all_findings(site),

@@ -17,15 +17,15 @@ from scoreaudit.report.grids import (
     suspects,
 )
 from scoreaudit.report.pseudonyms import Pseudonyms
-from scoreaudit.report.sentences import UNUSUAL_BELOW, group_result, room_results
+from scoreaudit.report.sentences import group_result, room_results
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import RoomId, Row
-from scoreaudit.report.words import count
+from scoreaudit.report.words import UNUSUAL_BELOW, count
 from scoreaudit.stats.arrays import Ints
 
 LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
 SIDE_BY_SIDE_UP_TO = 50  # items
-MOST_CHANGED = 10
+MOST_CHANGED = MOST_SHARING = 10
 
 
 def room_page(site: Site, room: RoomId) -> str:
@@ -44,6 +44,7 @@ def room_page(site: Site, room: RoomId) -> str:
         finding=finding,
         results=results,
         clusters=site.clusters_by_room.get(room, []),
+        **_sharing(site, finding),
         most_changed=_most_changed(site, room),
         related=_related(contents, finding),
         cautions=_cautions(contents, room, finding),
@@ -59,7 +60,8 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
     finding = contents.finding(room)
     has_pattern = finding["status"] == "flagged" and finding["n_suspect_students"] is not None
     touched = contents.rows("tampering_students", **room._asdict()) if has_pattern else []
-    suspect, counts = suspects(sheets, touched)[0], item_counts(sheets, touched)
+    stored = dict(finding["suspect_positions"]) if has_pattern and finding["suspect_positions"] is not None else None
+    suspect, counts = suspects(sheets, touched)[0], item_counts(sheets, touched, stored=stored)
     return {
         "n_shown": int(sheets.answered.sum()),
         "n_marked": int(suspect.sum()),
@@ -67,7 +69,7 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
         "form": commonest_form(sheets) if len(set(sheets.forms[sheets.answered])) > 1 else None,
         "side_by_side": sheets.options.shape[1] <= SIDE_BY_SIDE_UP_TO,
         "knows_options": sheets.knows_options,
-        "positions": suspect_positions(sheets, touched).tolist(),
+        "positions": suspect_positions(sheets, touched, stored),
         "suspect_items": _suspect_items(counts),
         "item_chart": plots.item_chart(counts) if counts else "",
         "score_chart": plots.score_chart(sheets.scores, room.year, suspect, typical.scores if typical else None),
@@ -118,6 +120,16 @@ def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
         "right": counts.right[counts.suspect].sum() / answered,
         "expected": counts.expected[counts.suspect].sum() / answered,
     }
+
+
+def _sharing(site: Site, finding: Row) -> dict[str, Any]:
+    """The room's shared pattern, if any, and some of its other rooms, the nearest first."""
+    pattern = site.shared_patterns.get((*RoomId.of(finding).test, finding["shared_pattern"]))
+    if pattern is None or finding["status"] != "flagged":
+        return {"shared": None}
+    others = [room for room in pattern.rooms if room is not finding]
+    others.sort(key=lambda room: [room[name] != finding[name] for name in ("school_id", "district_id")])
+    return {"shared": pattern, "sharing": others[:MOST_SHARING]}
 
 
 def _most_changed(site: Site, room: RoomId) -> list[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.names import name_of_test
+from scoreaudit.report.sensitivity import low_tests
 from scoreaudit.report.sentences import NotAnalysed, Result, gain_words, group_result, not_analysed, participation_words
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import RoomId, Row, grouped
@@ -39,6 +40,7 @@ def school_page(site: Site, school_id: str) -> str:
         districts=sorted({room["district_id"] for room in rooms} - {None}),
         counts=Counter(room["status"] for room in rooms),
         flagged=[room for room in rooms if room["status"] == "flagged"],
+        low_tests=low_tests(rooms),
         n_tests=len(grouped(rooms, *TEST)),
         years={year: grouped(rows, "grade", "subject") for (year,), rows in grouped(rooms, "year").items()},
         reasons=Counter(room["reason"] for room in rooms if room["status"] == "not_analysed").most_common(),
@@ -63,7 +65,9 @@ def schools_page(site: Site) -> str:
                 "status": finding["status"] if finding else "not_analysed",
             }
         )
-    return site.render("schools.html", root="", schools=schools)
+    return site.render(
+        "schools.html", root="", schools=schools, low_tests=low_tests(contents.rows("classroom_findings"))
+    )
 
 
 def _teacher_results(teachers: list[Row]) -> list[Result]:
