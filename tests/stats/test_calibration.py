@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import false_discovery_control
 
-from scoreaudit.stats.calibration import count_pair_scores, pair_p_values, q_values, room_p_values
+from scoreaudit.stats.calibration import count_pair_scores, pair_p_values, q_values, room_p_values, would_be_flagged
 
 
 def honest_rooms(rng, n, slope=1.0):
@@ -49,6 +49,21 @@ def test_q_values_of_the_smallest_are_those_of_the_whole():
     np.testing.assert_allclose(found[:60], whole[:60])
     assert (found[:200] >= whole[:200] - 1e-12).all()
     assert np.isnan(found[-1])
+
+
+def test_far_p_values_keep_their_order_but_claim_no_great_odds():
+    scores, sizes, achievement = honest_rooms(np.random.default_rng(5), 2000)
+    scores[:3], sizes[:3], achievement[:3] = (20, 50, 100), 20, 0
+    p = room_p_values(scores, sizes, achievement)[:3]
+    assert 1e-6 > p[0] > p[1] > p[2] > 1e-10
+
+
+def test_a_further_room_would_be_flagged_as_if_it_were_among_the_rest():
+    rng = np.random.default_rng(6)
+    p, further = np.append(rng.random(2000), rng.random(30) * 1e-4), 10 ** rng.uniform(-5, -1, 50)
+    expected = [false_discovery_control(np.append(each, p))[0] <= 0.05 for each in further]
+    assert would_be_flagged(further, p, 0.05).tolist() == expected
+    assert 0 < sum(expected) < 50
 
 
 def test_a_small_test_does_not_lower_the_bar_for_its_first_flag():

@@ -34,6 +34,7 @@ FEWEST_PER_ITEM: dict[Kind, int] = {"3pl": 500, "2pl": 200, "rasch": 0}
 # Beyond these, more students move no item's curve by enough to matter to a room.
 ENOUGH_PER_ITEM, MOST_STUDENTS = 20_000, 100_000
 STUDENTS_PER_PREDICTOR = 30
+ROUGHLY = 5.0  # the gain in log likelihood that is not worth another step of the first fit
 SUSPECT_ABOVE = 2.0  # a tampering score
 
 
@@ -82,14 +83,14 @@ def _other_scores(sheet: Sheet, names: tuple[str, ...]) -> Floats:
     return sheet.students[list(names)].to_numpy(float)
 
 
-def _fit_ability(sample: Work) -> AbilityModel:
+def _fit_ability(sample: Work, tolerance: float = 0.1) -> AbilityModel:
     sheet, answers = sample.sheet, considered_answers(sample)
     counts = sheet.students[sheet.other_scores].count()
     names = tuple(counts[counts >= FEWEST_STUDENTS].nlargest(len(sheet) // (2 * STUDENTS_PER_PREDICTOR)).index)
     other_scores = fit_other_scores(_other_scores(sheet, names), sheet.room)
     predictors, groups = other_scores.predictors(_other_scores(sheet, names), sheet.room)
     kind = next(kind for kind, fewest in FEWEST_PER_ITEM.items() if len(sheet) / _items_per_place(answers) >= fewest)
-    binary = fit_binary(answers, kind, predictors, groups, tolerance=0.1)
+    binary = fit_binary(answers, kind, predictors, groups, tolerance=tolerance)
     distractors = fit_distractors(answers, binary, *binary.prior(predictors, groups))
     languages = tuple(filter(None, sheet.language.value_counts().index[1:]))
     return AbilityModel(
@@ -119,7 +120,7 @@ class Screening(NamedTuple):
 @once_per_sheet
 def screening(work: Work) -> Screening:
     first = Work(fitting_sample(work).sheet, work.settings)
-    first.models[ABILITY.name] = _fit_ability(first)
+    first.models[ABILITY.name] = _fit_ability(first, ROUGHLY)
     first.models[ROOM_EFFECTS.name] = _fit_room_effects(first, items_alike=True)
     rooms, models = sittings(first), honest_models(first, SharedPatterns())
     scores = score_tampering(rooms, models)

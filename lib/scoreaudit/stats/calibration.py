@@ -4,6 +4,7 @@ Under a true null, a log likelihood ratio's tail falls at least as fast as exp(-
 tail's height and slope are measured where the honest far outnumber the cheats, and continued cautiously from there.
 """
 
+from bisect import bisect
 from dataclasses import dataclass
 from typing import Self
 
@@ -126,4 +127,6 @@ def q_values(p_values: Floats, n_tested: int) -> Floats:
 
 def would_be_flagged(further: Floats, p_values: Floats, rate: float) -> Bools:
     """Whether `q_values` would flag each further p-value, as the only one added to these."""
-    return np.array([q_values(np.append(p, p_values), len(p_values) + 1)[0] <= rate for p in further], bool)
+    ordered = np.append(np.sort(further), np.inf)
+    first_missed = bisect(ordered[:-1], rate, key=lambda p: q_values(np.append(p, p_values), len(p_values) + 1)[0])
+    return further < ordered[first_missed]

@@ -13,7 +13,7 @@ from scoreaudit.stats.tampering.unusual import lesson_on, only_for, unusual_room
 
 SECOND_LOOK_ABOVE = -1.0  # about a tenth of honest rooms
 USUAL_EXCUSE = 0.5  # what a second look takes from a room near that limit; the rooms under it lose as much
-LEAST_LESSON_PRIOR = 0.01
+LEAST_LESSON_PRIOR = 0.002
 
 
 class Scores(NamedTuple):

@@ -22,6 +22,7 @@ from scoreaudit.stats.tampering.scales import Scales, Shares
 LESSON = Shares(np.array([0.3, 0.55, 0.8, 1.0]), (0.1, 0.15, 0.15, 0.6))  # most lessons reach the whole room
 LEARNT = (0.3, 0.5, 0.7)  # the share of misses that a lesson puts right, or that follow a wrong rule
 EASIER_BY = (1.0, 2.0)  # logits
+FEW_ITEMS = 5
 LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
 ABLER_PRIOR_BY_SIZE = (30, 60), (0.05, 2.0)  # a larger room is several classes, which may be tracked
 TUTORED_GAINS = (2, 4)  # in points, for the weakest
@@ -42,23 +43,24 @@ def unusual_rooms(scales: Scales, rank: Ints, topics: Bools) -> Iterator[Floats]
         yield np.log(0.03) + wider.log_marginal(honest.sums.item_score) - usual
 
 
-def lesson_on(scales: Scales, breadth: Floats | float, sets: Bools) -> Floats:
+def lesson_on(scales: Scales, breadth: Floats | float, sets: Bools, doubt: Floats | float = 0.0) -> Floats:
     """The log ratio of a lesson on each room's set of items, which helps all alike or the able more.
 
-    sets: (rooms, items).
+    sets: (rooms, items). doubt: what a very effective lesson loses from its log weight.
     """
     answers, honest = scales.rooms.answers, scales.honest
     knows = 1 - honest.wrong_chances / (1 - honest.binary.guessing.astype(np.float32)[answers.items])
-    by_logits = [1 - 1 / (1 + np.maximum(knows, 0) * math.expm1(logits)) for logits in EASIER_BY]
-    return _at_any_rate(scales, breadth, sets, [*LEARNT, *by_logits], scales.rooms.keyed)
+    usual, best = (1 - 1 / (1 + np.maximum(knows, 0) * math.expm1(logits)) for logits in EASIER_BY)
+    ordinary = _at_rates(scales, sets, [*LEARNT[:-1], usual], scales.rooms.keyed)
+    effective = _at_rates(scales, sets, [LEARNT[-1], best], scales.rooms.keyed)
+    return breadth + np.logaddexp(ordinary, effective - doubt) - np.log(len(LEARNT) + len(EASIER_BY))
 
 
-def _at_any_rate(
-    scales: Scales, breadth: Floats | float, sets: Bools, rates: Sequence[Floats | float], match: Floats
-) -> Floats:
+def _at_rates(scales: Scales, sets: Bools, rates: Sequence[Floats | float], match: Floats) -> Floats:
+    """The log of the summed ratios."""
     cells = scales.rooms.by_cell(sets) & scales.rooms.answered
-    found = (written_over(scales.rooms, breadth, cells, rate, match) for rate in rates)
-    return np.logaddexp.reduce([scales.weigh(each, LESSON).log_ratio for each in found]) - np.log(len(rates))
+    found = (written_over(scales.rooms, 0.0, cells, rate, match) for rate in rates)
+    return np.logaddexp.reduce([scales.weigh(each, LESSON).log_ratio for each in found])
 
 
 def only_for(found: Found, students: Bools) -> Found:
@@ -72,7 +74,9 @@ def _lessons(scales: Scales, topics: Bools) -> Iterator[Floats]:
     rooms = scales.rooms
     factors = cell_factors(rooms, LEARNT[1], rooms.keyed)
     by_item = rooms.by_item(np.log(factors))
-    yield np.log(0.08) + lesson_on(scales, *any_set(rooms, factors, 0.9, scales.honest.item_excess, 3))
+    breadth, sets = any_set(rooms, factors, 0.9, scales.honest.item_excess, 3)
+    # A few lucky items are common. Many that are no topic or passage, and all nearly mastered, are not.
+    yield np.log(0.1) + lesson_on(scales, breadth, sets, np.maximum(sets.sum(axis=1) - FEW_ITEMS, 0))
     yield np.log(0.06) + lesson_on(scales, *passage(rooms, by_item))
     if len(topics):
         yield np.log(0.08) + lesson_on(scales, *listed_set(by_item, topics))
@@ -106,7 +110,7 @@ def _wrong_rules(scales: Scales) -> Iterator[Floats]:
     excess = np.where(sums.item_information > 0, excess.max(axis=2), -np.inf)
     breadth, sets = any_set(rooms, cell_factors(rooms, LEARNT[1], match), 0.9, excess, 1)
     breadth -= sets.sum(axis=1) * np.log(max(rooms.answers.n_options - 1, 1))
-    yield np.log(0.1) + _at_any_rate(scales, breadth, sets, LEARNT, match)
+    yield np.log(0.1 / len(LEARNT)) + breadth + _at_rates(scales, sets, LEARNT, match)
 
 
 def _giving_up(scales: Scales) -> Iterator[Floats]:
