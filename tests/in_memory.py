@@ -3,8 +3,10 @@
 import pyarrow as pa
 from tests.analysing import standard_items
 
+from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, make_sheet
 from scoreaudit.sheets.history import link_scores, linked_tests
+from scoreaudit.sheets.referring import referred_forms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
@@ -28,3 +30,11 @@ def linked(test, sheets):
 
     own, others = sheets[test], {other: scores(sheets[other]) for other in linked_tests(test, sheets)}
     return Sheet(test, own.students.assign(**link_scores(test, scores(own)["student_id"], others)[0]), own.forms)
+
+
+def sheet_from(responses, keys, test):
+    return linked(TestId(*test), unlinked_sheets(responses, keys, Settings()))
+
+
+def referred(sheet, reference):
+    return Sheet(sheet.test, sheet.students, referred_forms(sheet, reference))

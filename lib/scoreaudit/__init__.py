@@ -23,6 +23,7 @@ _HOMES = {
     "read_table": "warehouse.catalog",
     "register": "warehouse.catalog",
     "maintain": "pipeline.maintenance",
+    "reference": "pipeline.exporting",
     "seal": "pipeline.sealing",
     "verify": "pipeline.sealing",
 }

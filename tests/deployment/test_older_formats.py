@@ -1,6 +1,7 @@
 """Warehouses and a seal that released versions write, each from its own commit."""
 
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pandas as pd
@@ -12,14 +13,16 @@ import scoreaudit
 from scoreaudit.cli import main
 
 pytestmark = pytest.mark.formats
-RELEASES = {1: "187ab4c", 2: "2f57337"}
-OLD_PYTHON = ROOT / ".venv-spark35/bin/python"  # they need pandas 2
+RELEASES = {1: "187ab4c", 2: "2f57337", 3: "c3aa539"}
+OLD_PYTHON = ROOT / ".venv-spark35/bin/python"  # formats 1 and 2 need pandas 2
 KEPT = ("runs", "finding_history", "erased_students", "summary_statistics", "patterns", "incentives", "retest_plan")
+# The others follow the tampering score, or a fit whose rounding has changed.
+SAME_METHOD = {"student_scores", "classrooms", "data_faults", "gain_rooms", "gain_schools", "participation"}
 OLD_NIGHTS = """
 import sys, scoreaudit
 from scoreaudit.cli import main
 keys, correction, student, *files = sys.argv[1:]
-assert scoreaudit.__version__ < "0.3"
+assert "reference" not in dir(scoreaudit)
 scoreaudit.run(files, keys, "warehouse")
 scoreaudit.erase(student, "warehouse")
 scoreaudit.run(correction, None, "warehouse")
@@ -38,7 +41,8 @@ def old(request, local, tmp_path_factory):
     code = subprocess.run(["git", "archive", request.param, "lib"], cwd=ROOT, check=True, capture_output=True).stdout
     subprocess.run(["tar", "x"], input=code, cwd=folder, check=True)
     with Processes(folder, PYTHONPATH=str(folder / "lib")) as release:
-        said = release.call(OLD_PYTHON, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
+        python = sys.executable if request.param == RELEASES[3] else OLD_PYTHON
+        said = release.call(python, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
     return SimpleNamespace(
         commit=request.param,
         root=folder / "warehouse",
@@ -64,17 +68,22 @@ def test_it_is_read_as_it_is(old, tmp_path):
     assert versions(old.root) == before
 
 
-def test_its_seal_is_intact_and_today_s_code_gives_its_results(old, tmp_path):
+def test_its_seal_is_intact_and_today_s_code_gives_its_results_where_the_method_is_the_same(old, tmp_path):
     verdict = scoreaudit.verify(old.seal, checksum=old.checksum)
-    assert (verdict.same_code, verdict.damage, verdict.differences) == (False, [], [])
+    assert (verdict.same_code, verdict.damage) == (False, [])
+    assert not SAME_METHOD & {difference.table for difference in verdict.differences}
     assert verdict.tables_compared > 20
     report(old.seal, tmp_path / "report")
 
 
-def test_a_run_upgrades_it_and_loses_nothing(old, local):
+def test_a_run_upgrades_it_and_loses_nothing(old, local, tmp_path):
     before = {name: table(old.root, name) for name in KEPT}
+    assert "language" not in table(old.root, "responses")
     summary = scoreaudit.run([*local.files, local.correction], local.keys, old.root)
-    assert (set(summary.files), summary.changes) == ({"reread"}, {})
+    assert set(summary.files) == {"reread"}
+    for name in ("responses", "classroom_findings", "tampering_students", "coverage", "shared_patterns", "sensitivity"):
+        assert name not in versions(local.corrected) or set(table(old.root, name)) == set(table(local.corrected, name))
+    report(old.root, tmp_path / "report")
     assert summary.rows_set_aside["erased"] > 0
     for name, rows in before.items():
         now = table(old.root, name).query("run_id != @summary.run_id")[list(rows)]
@@ -83,7 +92,7 @@ def test_a_run_upgrades_it_and_loses_nothing(old, local):
         pd.testing.assert_frame_equal(*in_order)
     assert_history_adds_up(old.root)
     assert places_that_hold(old.erased, old.root) == set()
-    if old.commit != RELEASES[2]:  # erasure takes minutes, and both formats have the same working tables
+    if old.commit != RELEASES[2]:  # erasure takes minutes, and this format has the most working tables
         return
     assert {"responses", "sheets"} <= places_that_hold(old.other, old.root)
     scoreaudit.erase(old.other, old.root)

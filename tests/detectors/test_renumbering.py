@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from tests.off_spark import sheet_from
+from tests.in_memory import sheet_from
 
 from scoreaudit.detectors import ability, answer_changes, timing
 from scoreaudit.detectors.pooled import prevalence

@@ -45,6 +45,13 @@ def test_who_has_an_accommodation_and_who_shares_a_language():
     assert Sheet(None, students, None).language.tolist() == ["spanish", "spanish", "en", "", ""]
 
 
+def test_a_language_that_an_older_warehouse_kept_as_a_covariate_is_still_known():
+    rows = scores([(2024, 4, "s", "new", 1), (2024, 4, "s", "old", 2)])
+    rows = rows.assign(language=["Hmong", None], other_covariates=[None, {"language": "Somali"}])
+    (sheet,) = sheets_of(rows, None, Settings(paper={"covariates": "language"})).values()
+    assert sheet.students.language.tolist() == ["Hmong", "Somali"]
+
+
 def scores(rows):
     return pd.DataFrame(rows, columns=["year", "grade", "school_id", "student_id", "scale_score"]).assign(
         subject="math"

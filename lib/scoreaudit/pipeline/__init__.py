@@ -11,11 +11,13 @@ from scoreaudit.ingest import delivery as ingest
 from scoreaudit.pipeline.analysis import STAGES, analyse
 from scoreaudit.pipeline.fingerprints import by_test, code_fingerprint
 from scoreaudit.pipeline.record import running
+from scoreaudit.pipeline.references import keep_references, read_references
 from scoreaudit.pipeline.summary import Summary
 from scoreaudit.settings import Settings, overridden
 from scoreaudit.spark.session import get_spark
 from scoreaudit.spark.workload import is_small_night
 from scoreaudit.warehouse.opening import open_warehouse
+from scoreaudit.warehouse.runs import settings_of
 
 Place = str | PathLike[str]
 
@@ -43,10 +45,17 @@ def run(
             this.ahead(_start_python, spark)
         with this.stage("ingest"):
             delivery = ingest.prepare(this.warehouse, files, keys, this.settings, _texts(accept))
+            try:
+                references = read_references(spark, this.settings.references, delivery.plan.after.keys)
+            except InputError:
+                delivery.discard()
+                raise
             this.note_inputs(delivery.summary)
             if delivery.plan.scope and not ingest_only:
                 this.ahead(_start_python, spark)
             ingest.commit(this.warehouse, delivery, this.id)
+            if references or settings_of(this.previous).references:
+                keep_references(this.warehouse, references, this.id)
         if ingest_only:
             this.row["last_stage"] = "ingest"
             this.save("waiting")

@@ -8,6 +8,7 @@ from scoreaudit.ingest.ledger import RESPONSES
 from scoreaudit.ingest.plan import read_erased
 from scoreaudit.pipeline.fingerprints import Backlog, Rows, by_test, wanted_rows, whole_fingerprint
 from scoreaudit.pipeline.record import Run
+from scoreaudit.pipeline.references import reference_fingerprints
 from scoreaudit.pipeline.summary import Summary, count_changes, describe_tests, with_counts
 from scoreaudit.spark.frames import side_by_side
 from scoreaudit.warehouse.runs import last_run
@@ -27,7 +28,11 @@ def analyse(run: Run, stages: Sequence[str] = STAGES[1:], loaded: Rows | None = 
     """Run these stages and record the run. loaded: the rows of `loaded_tests`, if they are at hand."""
     warehouse, previous = run.warehouse, run.previous
     run.row["last_stage"] = STAGES[STAGES.index(stages[0]) - 1]
-    wanted = wanted_rows(by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded, run.settings)
+    loaded = by_test(warehouse.records(LOADED_TESTS)) if loaded is None else loaded
+    references = reference_fingerprints(warehouse, run.settings)
+    wanted = wanted_rows(loaded, run.settings, references)
+    if references and not references.keys() & wanted.keys():
+        run.summary.notes.append("No reference is used: each is for another year, grade or subject than those on file.")
     held = [file for file in run.row["inputs"] if file["role"] == RESPONSES and file["state"] != "withdrawn"]
     run.summary.tests_on_file, run.row["fingerprint"] = len(wanted), whole_fingerprint(wanted, run.settings, held)
     is_current = previous and previous["status"] == "finished" and previous["fingerprint"] == run.row["fingerprint"]

@@ -1,4 +1,4 @@
-"""Which tests must be redone: those whose data, neighbours, settings or code differ from when they were analysed."""
+"""Which tests must be redone: those whose data, neighbours, reference, settings or code have changed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,9 +26,12 @@ def by_test(rows: Sequence[dict[str, Any]]) -> dict[TestId, dict[str, Any]]:
     return {TestId(*(row[name] for name in TEST)): row for row in rows}
 
 
-def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
-    """What `analysed_tests` holds once all is current. loaded: the rows of `loaded_tests`."""
-    how = [code_fingerprint(), settings.model_dump(mode="json", exclude={"input", *_OF_SUMMARIES})]
+def wanted_rows(loaded: Rows, settings: Settings, references: Mapping[TestId, str] | None = None) -> Rows:
+    """What `analysed_tests` holds once all is current. loaded: the rows of `loaded_tests`.
+
+    references: the fingerprints of those that are on file.
+    """
+    how = [code_fingerprint(), settings.model_dump(mode="json", exclude={"input", "references", *_OF_SUMMARIES})]
     wanted = {}
     for test, row in sorted(loaded.items()):
         earlier = [other for other in sorted(loaded) if other[1:] == test[1:] and other.year < test.year]
@@ -39,7 +42,7 @@ def wanted_rows(loaded: Rows, settings: Settings) -> Rows:
             "n_students": row["n_students"],
             "usual_students": usual,
             "provisional": row["n_students"] < PROVISIONAL_BELOW * (usual or 0),
-            "fingerprint": digest([how, row["fingerprint"], neighbours]),
+            "fingerprint": digest([how, row["fingerprint"], neighbours, (references or {}).get(test)]),
         }
     return wanted
 

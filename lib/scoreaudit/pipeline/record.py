@@ -126,7 +126,8 @@ def _anchored(spark: SparkSession, settings: Settings) -> Settings:
         for name, side in sides.items()
         if side
     }
-    return settings.model_copy(update={"input": settings.input.model_copy(update=whole)})
+    references = tuple(map(Files(spark).name, settings.references))
+    return settings.model_copy(update={"input": settings.input.model_copy(update=whole), "references": references})
 
 
 @contextmanager

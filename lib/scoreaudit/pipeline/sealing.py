@@ -32,11 +32,12 @@ from scoreaudit.warehouse.runs import finished_run, require_unchanged
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, SHEETS
 from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
+from scoreaudit.warehouse.tables.references import LOADED_REFERENCES
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES
 from scoreaudit.warehouse.unsaved import Unsaved
 from scoreaudit.warehouse.upkeep import stored_tables
 
-INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS)
+INPUT_TABLES = (RESPONSES, REJECTED_ROWS, ITEMS, LOADED_TESTS, LOADED_REFERENCES)
 CACHES = (SHEETS, BUNDLE_SCORES)
 
 

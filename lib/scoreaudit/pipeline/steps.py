@@ -32,6 +32,7 @@ from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS, SHE
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS, ROOM_STATISTICS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.inputs import ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
+from scoreaudit.warehouse.tables.references import LOADED_REFERENCES
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES
 from scoreaudit.warehouse.unsaved import Unsaved
 
@@ -53,7 +54,8 @@ class Steps:
     def sheets(self) -> None:
         linked = self.scope.with_linked_tests.tests
         responses, items = (self.warehouse.read(table, linked) for table in (RESPONSES, ITEMS))
-        self._replace(SHEETS, sheets(responses, items, self.scope))
+        references = self.read(LOADED_REFERENCES) if self.scope.settings.references else None
+        self._replace(SHEETS, sheets(responses, items, self.scope, references))
 
     def histories(self) -> None:
         self._replace(STUDENT_SCORES, student_scores(self.read(SHEETS)))

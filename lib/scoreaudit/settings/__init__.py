@@ -28,6 +28,8 @@ class Settings(SignalSettings):
     """Compare years by z-scores within each test, or by the scores as reported."""
     seed: int = Field(0, ge=0)
     """Seed of every sample that is drawn."""
+    references: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """Files that `scoreaudit reference` wrote. The tests that they cover are judged against them."""
     input: InputSettings = InputSettings()
     paper: PaperSettings = PaperSettings()
     tampering: TamperingSettings = TamperingSettings()

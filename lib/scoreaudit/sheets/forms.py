@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoreaudit.sheets.reference import Reference
 from scoreaudit.stats.answers import LETTERS, NOT_PRESENTED, Answers, decode_bytes
 from scoreaudit.stats.arrays import Floats, Ints
 
@@ -24,10 +25,11 @@ class Forms:
     """The rows of `items` for one test. A *place* is a position that holds a scored multiple-choice item."""
 
     rows: pd.DataFrame
+    reference: Reference | None = None  # the state's, where the test is judged against one
 
     @cached_property
     def names(self) -> pd.Index:
-        return pd.Index(sorted(set(self.rows.form)))
+        return pd.Index(sorted(set(self.rows.form)), dtype=object)
 
     @cached_property
     def width(self) -> int:

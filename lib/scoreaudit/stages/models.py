@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from scoreaudit.detectors.base import CannotFit
-from scoreaudit.detectors.steps import MODELS, fit_models
+from scoreaudit.detectors.steps import MODEL_KINDS, fit_models
 from scoreaudit.stages.cells import Cell, Group, for_each, packed, together, unpacked
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.sheets import sheet_of
@@ -31,7 +31,7 @@ def with_models(sheets: DataFrame, models: DataFrame) -> DataFrame:
 def models_of(group: Group) -> dict[str, Any]:
     rows = group.rows(ITEM_MODELS)
     return {
-        name: model_from(parameters.values, MODELS[name].kind) if reason is None else CannotFit(reason)
+        name: model_from(parameters.values, MODEL_KINDS[name]) if reason is None else CannotFit(reason)
         for name, reason, parameters in zip(
             rows["model"].to_pylist(), rows["reason"].to_pylist(), rows["parameters"], strict=True
         )

@@ -11,6 +11,8 @@ from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, 
 from scoreaudit.sheets.faults import whole_test
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.history import link_scores, linked_tests
+from scoreaudit.sheets.reference import Reference
+from scoreaudit.sheets.referring import referred_forms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stages.cells import Cell, Group, for_each, packed, together, unpacked
 from scoreaudit.stages.scope import Scope
@@ -20,13 +22,14 @@ from scoreaudit.warehouse.tables.analysis import DATA_FAULTS
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
 SCORES, ANSWERS = "scores", "answers"  # the two halves of a bundle's columns
+REFERENCE = "reference"
 _IN_SCORES = [*ROOM, "student_id", "score"]
 # Before format 4, `responses` kept these in `other_covariates`, and a file that is gone is never read again.
 ONCE_COVARIATES = ("accommodations", "language")
 
 
-def sheets(responses: DataFrame, items: DataFrame, scope: Scope) -> DataFrame:
-    """responses, items: of the scope's tests, and of those linked to them."""
+def sheets(responses: DataFrame, items: DataFrame, scope: Scope, references: DataFrame | None = None) -> DataFrame:
+    """responses, items: of the scope's tests, and of those linked to them. references: `loaded_references`."""
     covariates = [
         F.try_element_at("other_covariates", F.lit(name)).alias(f"covariate_{place}")
         for place, name in enumerate(other_covariates(scope.settings))
@@ -36,6 +39,9 @@ def sheets(responses: DataFrame, items: DataFrame, scope: Scope) -> DataFrame:
     )
     students = packed(responses.select(*TEST, *STUDENT_COLUMNS, *covariates), RESPONSES.name)
     given = together(students, packed(items, ITEMS.name))
+    if references is not None:
+        cells = references.selectExpr(*TEST, "int(NULL) AS bundle", f"'{REFERENCE}' AS frame", "content AS rows")
+        given = together(given, cells)
     bundles = for_each(scope.with_linked_tests.by_test(given), partial(_bundle, scope))
     return for_each(scope.by_test(bundles), partial(_link, scope))
 
@@ -44,7 +50,8 @@ def sheet_of(group: Group) -> Sheet:
     """From all or some of one test's bundles."""
     scores, answers = (pa.concat_tables(group.parts(frame)) for frame in (SCORES, ANSWERS))
     students = pa.table(scores.columns + answers.columns, scores.column_names + answers.column_names)
-    return Sheet(group.test, to_frame(students), Forms(group.parts(ITEMS.name)[0].to_pandas()))
+    forms = Forms(group.parts(ITEMS.name)[0].to_pandas(), *map(Reference, group.parts(REFERENCE)))
+    return Sheet(group.test, to_frame(students), forms)
 
 
 def data_faults(cells: DataFrame) -> DataFrame:
@@ -65,7 +72,10 @@ def _bundle(scope: Scope, group: Group) -> Iterator[Cell]:
     scores = pack_rows(sheet.students[["student_id", "score"]])
     yield from (Cell(other, None, repr(test), scores) for other in linked_tests(test, scope.sizes))
     if test in scope.sizes:
-        yield Cell(test, None, ITEMS.name, sheet.forms.rows)
+        forms = referred_forms(sheet, Reference(*given)) if (given := group.parts(REFERENCE)) else sheet.forms
+        yield Cell(test, None, ITEMS.name, forms.rows)
+        if forms.reference:
+            yield Cell(test, None, REFERENCE, forms.reference.row)
         yield Cell(test, None, DATA_FAULTS.name, _as_table(faults))
         for number, own in enumerate(bundle_rows(sheet)):
             yield Cell(test, number, SCORES, sheet.students.iloc[own][_IN_SCORES])
@@ -84,6 +94,6 @@ def _link(scope: Scope, group: Group) -> Iterator[Cell]:
     for number, bundle in enumerate(bundles):
         yield Cell(test, number, SCORES, own.slice(start, len(bundle)))
         start += len(bundle)
-    yield Cell(test, None, ITEMS.name, group.parts(ITEMS.name)[0])
+    yield from (Cell(test, None, frame, rows) for frame in (ITEMS.name, REFERENCE) for rows in group.parts(frame))
     for number, answers in enumerate(group.cells.rows[group.cells.frame == ANSWERS]):
         yield Cell(test, number, ANSWERS, answers)

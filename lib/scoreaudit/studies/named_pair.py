@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.copying import COPYING, PAIR_COUNTS, total_counts
 from scoreaudit.detectors.copying.named_pair import named_pair
+from scoreaudit.detectors.referred import as_the_state_saw_it
 from scoreaudit.errors import InputError
 from scoreaudit.pipeline.steps import Steps
 from scoreaudit.stages.cells import Cell, Group, for_each, table_cell, together
@@ -28,7 +29,7 @@ def examine_pair(steps: Steps, student_ids: tuple[str, str]) -> pd.DataFrame:
     def examine(group: Group) -> Iterator[Cell]:
         if PAIR_COUNTS in group.frames:
             counts = total_counts(pd.concat(part.to_pandas() for part in group.parts(PAIR_COUNTS)))
-            work = Work(sheet_of(group), settings, models_of(group))
+            work = as_the_state_saw_it(Work(sheet_of(group), settings, models_of(group)))
             yield table_cell(COPYING_PAIRS, named_pair(work, student_ids, counts))
 
     scored = steps.read(BUNDLE_SCORES).where(F.col("frame") == PAIR_COUNTS)

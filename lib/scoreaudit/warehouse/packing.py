@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from scoreaudit.warehouse.tables.analysis import PARAMETER
+
 _LIGHT_COMPRESSION = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
@@ -47,6 +49,14 @@ def parameters_of(model: Any, name: str = "model") -> Iterator[dict[str, Any]]:
 
 def model_from(parameters: Sequence[pa.StructScalar], kind: type) -> Any:
     return _rebuild(kind, "model", {parameter["name"].as_py(): _array(parameter) for parameter in parameters})
+
+
+def packed_model(model: Any) -> bytes:
+    return pack_rows(pa.table({"parameters": pa.array(parameters_of(model), PARAMETER)}))
+
+
+def model_of(packed: bytes, kind: type) -> Any:
+    return model_from(unpack_rows(packed)["parameters"], kind)
 
 
 def _array(parameter: pa.StructScalar) -> np.ndarray:

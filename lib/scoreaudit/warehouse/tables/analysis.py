@@ -27,7 +27,7 @@ STUDENT_SCORES = Table(
     partitioned=True,
 )
 
-_PARAMETER = pa.struct(
+PARAMETER = pa.struct(
     [
         *(("name", TEXT), ("type", TEXT), ("shape", pa.list_(INT))),
         *(("numbers", pa.list_(DOUBLE)), ("texts", pa.list_(TEXT)), ("bits", BYTES)),
@@ -44,7 +44,7 @@ ITEM_MODELS = Table(
         Column("converged", BOOL, "Whether an iterative fit converged."),
         Column("iterations", INT, "How many iterations it took."),
         Column("log_likelihood", DOUBLE, "Its log-likelihood."),
-        Column("parameters", pa.list_(_PARAMETER), "All that scoring needs: each array's values, row by row."),
+        Column("parameters", pa.list_(PARAMETER), "All that scoring needs: each array's values, row by row."),
     ),
 )
 
@@ -69,5 +69,6 @@ COVERAGE = Table(
         Column("detector", TEXT, "The detector."),
         Column("analysed", BOOL, "Whether it ran on this test."),
         Column("reason", TEXT, "Why it did not."),
+        Column("reference", TEXT, "Where it used a reference's models, what those were fitted on."),
     ),
 )
