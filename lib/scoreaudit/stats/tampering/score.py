@@ -9,7 +9,7 @@ from scoreaudit.stats.arrays import Bools, Floats, group_means
 from scoreaudit.stats.tampering.cheating import OF_COMMON_ITEMS, WITHOUT_PLACE, ways_to_cheat
 from scoreaudit.stats.tampering.scales import Scales
 from scoreaudit.stats.tampering.sittings import HonestModels, Sittings
-from scoreaudit.stats.tampering.unusual import lesson_on, only_for, unusual_rooms
+from scoreaudit.stats.tampering.unusual import lesson_on, only_for, unusual_rooms, wrong_rules
 
 SECOND_LOOK_ABOVE = -1.0  # about a tenth of honest rooms
 USUAL_EXCUSE = 0.5  # what a second look takes from a room near that limit; the rooms under it lose as much
@@ -55,6 +55,8 @@ def _second_look(sittings: Sittings, models: HonestModels) -> Scores:
         weighed = scales.weigh(way.found)
         tampered.append(weighed.log_ratio + np.log(way.prior))
         of_odd_sheets.append(weighed.of_odd_sheets)
+        if way.pattern == "wrong_key":  # the only pattern that a wrong rule can excuse
+            tampered[-1] = tampered[-1] - np.logaddexp(0, wrong_rules(scales) - weighed.of_odd_sheets)
         has_items = way.pattern in OF_COMMON_ITEMS
         sets.append(
             scales.rooms.by_item(way.found.rate) > 0 if has_items else np.zeros(scales.honest.item_logits.shape, bool)

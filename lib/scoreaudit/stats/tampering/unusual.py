@@ -20,7 +20,8 @@ from scoreaudit.stats.tampering.room_effects import ItemEffects
 from scoreaudit.stats.tampering.scales import Scales, Shares
 
 LESSON = Shares(np.array([0.3, 0.55, 0.8, 1.0]), (0.1, 0.15, 0.15, 0.6))  # most lessons reach the whole room
-LEARNT = (0.3, 0.5, 0.7)  # the share of misses that a lesson puts right, or that follow a wrong rule
+LEARNT = (0.3, 0.5, 0.7)  # the share of misses that a lesson puts right
+MISLED = (0.3, 0.5, 0.7, 0.95)  # the share of answers that follow a wrong rule
 EASIER_BY = (1.0, 2.0)  # logits
 FEW_ITEMS = 5
 LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
@@ -34,7 +35,6 @@ def unusual_rooms(scales: Scales, rank: Ints, topics: Bools) -> Iterator[Floats]
     """Each hypothesis's log ratio, with its weight, (rooms,). rank: as in `Sittings`. topics: (topics, items)."""
     yield from _lessons(scales, topics)
     yield from _uneven_gains(scales, rank)
-    yield from _wrong_rules(scales)
     yield from _giving_up(scales)
     honest = scales.honest
     usual = honest.item_effects.log_marginal(honest.sums.item_score)
@@ -102,15 +102,15 @@ def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
         yield np.log(0.03) + who.breadth + scales.over_shares(by_step, who.untouched).log_ratio
 
 
-def _wrong_rules(scales: Scales) -> Iterator[Floats]:
-    """On a few items, much of the room gives the same wrong answer."""
+def wrong_rules(scales: Scales) -> Floats:
+    """On a few items, much of the room gives the same wrong answer. That is no excuse for any right answer."""
     rooms, sums = scales.rooms, scales.honest.sums
     excess = (sums.chose - sums.expected) / np.sqrt(sums.expected + 1)
     match = ((rooms.answers.options == rooms.by_cell(excess.argmax(axis=2))) & ~rooms.answers.right).astype(np.float32)
     excess = np.where(sums.item_information > 0, excess.max(axis=2), -np.inf)
-    breadth, sets = any_set(rooms, cell_factors(rooms, LEARNT[1], match), 0.9, excess, 1)
+    breadth, sets = any_set(rooms, cell_factors(rooms, MISLED[1], match), 0.9, excess, 1)
     breadth -= sets.sum(axis=1) * np.log(max(rooms.answers.n_options - 1, 1))
-    yield np.log(0.1 / len(LEARNT)) + breadth + _at_rates(scales, sets, LEARNT, match)
+    return np.log(0.2 / len(MISLED)) + breadth + _at_rates(scales, sets, MISLED, match)
 
 
 def _giving_up(scales: Scales) -> Iterator[Floats]:
