@@ -16,7 +16,7 @@ from scoreaudit.detectors.ability import (
 from scoreaudit.detectors.base import Model, Work
 from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.calibration import RoomCalibration, would_be_flagged
-from scoreaudit.stats.tampering.planting import SCENARIOS
+from scoreaudit.stats.tampering.planting import SCENARIOS, scaled_to
 from scoreaudit.stats.tampering.score import score_tampering
 
 ROOMS_PER_SCENARIO, MOST_STUDENTS = 10, 6_000
@@ -49,7 +49,7 @@ def _plant(work: Work) -> PlantedRooms:
         np.where(answers.right, answers.options, answers.key.argmax(axis=1)[answers.items]),
     )
     for name, first, last in zip(scenarios, copies.bounds[:-1], copies.bounds[1:], strict=True):
-        options[first:last] = SCENARIOS[name](options[first:last], key[first:last], rng)
+        options[first:last] = scaled_to(SCENARIOS[name], options.shape[1])(options[first:last], key[first:last], rng)
     answers, copied = replace(answers, options=options), Work(sheet, work.settings, work.models)
     copies = copies._replace(answers=answers, abilities=abilities_for(copied, answers))
     scores = score_tampering(copies, honest_models(work, work[SHARED])).score

@@ -13,10 +13,11 @@ from scipy.special import softmax
 
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.tampering.answer_changes import LEAVES_ERASURES
-from scoreaudit.stats.tampering.cheating import WITHOUT_PLACE, Cheating, ways_to_cheat
+from scoreaudit.stats.tampering.cheating import OF_COMMON_ITEMS, WITHOUT_PLACE, Cheating, ways_to_cheat
 from scoreaudit.stats.tampering.hypotheses import Rooms, written_over
 from scoreaudit.stats.tampering.scales import Scales, Weighed
-from scoreaudit.stats.tampering.sittings import HonestModels, Sittings
+from scoreaudit.stats.tampering.shared import are_alike
+from scoreaudit.stats.tampering.sittings import HonestModels, SharedPatterns, Sittings
 
 ERASURE_SEEN = 0.9  # the chance that an altered answer shows as changed
 ANY_RATES, ANY_RATE_PRIOR = (0.08, 0.16, 0.3, 0.5), 0.02  # erasures can show fixes that follow no rule at all
@@ -83,11 +84,24 @@ def give_account(sittings: Sittings, models: HonestModels, erasures: Erasures | 
             is_seen[:, None], reading.altered, has_place * (reading.way.found.rate > 0)
         )
     touched = np.maximum(touched, 1e-12)
-    names = sorted({(reading.way.pattern, reading.way.shared) for reading in readings})
-    is_named = [[(reading.way.pattern, reading.way.shared) == name for reading in readings] for name in names]
-    patterns, shared = (np.array(column)[(is_named @ weights).argmax(axis=0)] for column in zip(*names, strict=True))
     cells = (placed > touched[:, None] / 2) & scales.rooms.answered
-    return Account(patterns, shared, touched, points / touched, cells)
+    return Account(*_patterns(readings, weights, scales.rooms, models.shared), touched, points / touched, cells)
+
+
+def _patterns(
+    readings: list[_Reading], weights: Floats, rooms: Rooms, shared: SharedPatterns
+) -> tuple[np.ndarray, Ints]:
+    """Each room's likeliest pattern, and the leak that it belongs to: its own best set may differ by an item or two."""
+    patterns = np.array([reading.way.pattern for reading in readings])
+    pattern = patterns[((patterns[:, None] == patterns) @ weights).argmax(axis=0)]
+    if not shared.leaked.any():
+        return pattern, np.full(len(rooms), -1)
+    best, students = weights.argmax(axis=0)[rooms.room], np.arange(len(rooms.room))
+    items = rooms.by_item(np.array([reading.way.found.rate for reading in readings])[best, students]) > 0
+    matches = (
+        are_alike(items, shared.items) & (shared.leaked > 0) & np.isin(pattern, [*OF_COMMON_ITEMS, "leak"])[:, None]
+    )
+    return np.where(matches.any(axis=1), "leak", pattern), np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
 
 
 def _weights(readings: list[_Reading]) -> Floats:

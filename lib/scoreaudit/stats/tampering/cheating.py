@@ -26,7 +26,6 @@ class Cheating(NamedTuple):
     pattern: str
     prior: float
     found: Found
-    shared: int = -1  # the number of a pattern that several rooms share
 
 
 def ways_to_cheat(rooms: Rooms, scales: Scales, rank: Ints, models: HonestModels) -> Iterator[Cheating]:
@@ -41,9 +40,9 @@ def ways_to_cheat(rooms: Rooms, scales: Scales, rank: Ints, models: HonestModels
     if rooms.answers.n_options > 2:  # otherwise all wrong answers are alike, and shared ones say nothing of a key
         yield Cheating("wrong_key", 0.06, search_wrong_keys(rooms))
     yield from _random_fixes(RandomFixes(rooms, scales.usual_weights), rank, models.wrong_at_cut)
-    for number, (items, share) in enumerate(zip(models.shared.items, models.shared.leaked, strict=True)):
+    for items, share in zip(models.shared.items, models.shared.leaked, strict=True):
         found = knowing(rooms, items) if share else []
-        yield from (Cheating("leak", share / USUAL_CHEATING / len(found), each, number) for each in found)
+        yield from (Cheating("leak", share / USUAL_CHEATING / len(found), each) for each in found)
 
 
 def knowing(rooms: Rooms, items: Bools) -> list[Found]:

@@ -15,6 +15,7 @@ from scoreaudit.stats.answers import NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 Planting = Callable[[Ints, Ints, Generator], Ints]
+USUAL_LENGTH = 44  # of the test for which counts of items are given
 
 
 def some_students(options: Ints, share: float, rng: Generator) -> Bools:
@@ -68,7 +69,7 @@ def fix_any_wrong(options: Ints, key: Ints, rng: Generator, *, count: int, share
 
 
 # A name gives the pattern, the number of items, and the percentage of the room that is touched.
-SCENARIOS: dict[str, Planting] = {
+SCENARIOS: dict[str, partial[Ints]] = {
     "next_3_for_25": partial(fix_next_wrong, count=3, share=0.25),
     "next_3_for_50": partial(fix_next_wrong, count=3, share=0.5),
     "next_6_for_25": partial(fix_next_wrong, count=6, share=0.25),
@@ -81,3 +82,10 @@ SCENARIOS: dict[str, Planting] = {
     "any_6_for_25": partial(fix_any_wrong, count=6, share=0.25),
     "any_6_for_50": partial(fix_any_wrong, count=6, share=0.5),
 }
+
+
+def scaled_to(scenario: partial[Ints], n_places: int) -> Planting:
+    """On a short test, the same share of its items: six of nine would be no test of what can be seen."""
+    scale = min(n_places / USUAL_LENGTH, 1)
+    counts = {name: round(count * scale) for name, count in scenario.keywords.items() if name != "share"}
+    return partial(scenario, **counts | {"count": max(counts["count"], 1)})

@@ -43,17 +43,18 @@ def _common_sets(sets: Bools) -> list[Bools]:
     found: list[Bools] = []
     sets = sets[sets.sum(axis=1) >= FEWEST_ITEMS]
     while len(sets) >= FEWEST_ROOMS and len(found) < MOST_TRIED:
-        members = max(_are_alike(sets, sets), key=np.sum)
+        members = max(are_alike(sets, sets), key=np.sum)
         if members.sum() < FEWEST_ROOMS:
             break
-        members |= _are_alike(sets[members].mean(axis=0, keepdims=True) >= IN_COMMON, sets)[0]
+        members |= are_alike(sets[members].mean(axis=0, keepdims=True) >= IN_COMMON, sets)[0]
         if (common := sets[members].mean(axis=0) >= IN_COMMON).sum() >= FEWEST_ITEMS:
             found.append(common)
         sets = sets[~members]
     return found
 
 
-def _are_alike(some: Bools, others: Bools) -> Bools:
+def are_alike(some: Bools, others: Bools) -> Bools:
+    """Of sets of items. Returns (some, others)."""
     overlap = some.astype(np.float32) @ others.T
     return overlap >= ALIKE * (some.sum(axis=1)[:, None] + others.sum(axis=1) - overlap)
 

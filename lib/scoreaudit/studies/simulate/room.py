@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 
 from scoreaudit.stats.answers import NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.tampering.planting import USUAL_LENGTH
 
-USUAL_LENGTH = 44  # counts of items and points are for a test of this length, and scale with it
 LOGITS_PER_SD = 1.1
 READ_ALOUD, SECOND_LANGUAGE = "read_aloud", "es"  # as `accommodations` and `language` record them
 
