@@ -11,6 +11,7 @@ from scoreaudit.report.clusters import find_clusters
 from scoreaudit.report.contents import gather_contents
 from scoreaudit.report.evidence import gather_evidence
 from scoreaudit.report.grids import Mark, cluster_grid, item_counts, room_grid, suspect_positions
+from scoreaudit.report.pages.room import counts_to_chart
 from scoreaudit.report.plots.charts import year_means
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.settings import Settings
@@ -45,6 +46,18 @@ def test_forms_are_lined_up_by_item():
     pair = evidence_of(["ADD", "DAC"], keys, forms=["x", "y"])
     grid, matched = cluster_grid(pair, PSEUDONYMS, [(0, 1)], letters=True)
     assert strings(grid) == ["ADD", "ACD"] and matched[0].tolist() == [True, False, True]
+
+
+def test_forms_are_charted_apart_only_where_their_suspect_items_differ():
+    keys = {"form": list("xxxyyy"), "position": [1, 2, 3] * 2, "item_id": list("pqrrpq"), "key": list("ABCCAB")}
+    room = replace(evidence_of(["ADD", "DAC"], keys, forms=["x", "y"]), right_chances=np.full((2, 3), 0.5))
+
+    def marked(**positions):
+        return {form: own.suspect.nonzero()[0].tolist() for form, own in counts_to_chart(room, positions).items()}
+
+    assert marked() == {None: []}
+    assert marked(x=[1], y=[2]) == {None: [0]}
+    assert marked(x=[3], y=[3]) == {"x": [2], "y": [2]}
 
 
 def test_suspect_items_are_found_where_forms_share_no_item():
@@ -84,9 +97,10 @@ def test_a_run_of_one_letter_does_not_tell_which_items_have_that_key():
     assert set(grid.marks[1]) == {Mark.FILLED_IN}
 
 
-def test_expected_answers_add_up_over_a_test(source):
+def test_expected_answers_add_up_over_a_tests_clear_rooms(source):
     sheet = source.sheets[2023, 4, "math"]
-    rooms = dict.fromkeys(sheet.rooms.itertuples(index=False, name=None))
+    clear = source.tables["classroom_findings"].query("year == 2023 and status == 'clear'")
+    rooms = dict.fromkeys(zip(clear.school_id, clear.classroom_id, strict=True))
     found = gather_evidence(sheet, fit_models(sheet, Settings(detectors=("tampering",))), rooms)
     counts = [item_counts(room) for _, room in found]
     right, expected, answered = (

@@ -23,6 +23,11 @@ def flagged_rooms(source):
     return source.tables["classroom_findings"].query("status == 'flagged'")
 
 
+def with_suspect_items(source):
+    rooms = flagged_rooms(source)
+    return rooms[rooms.suspect_items.str.len() > 0]
+
+
 def test_every_finding_and_school_has_a_page(source, report):
     rooms = source.tables["classroom_findings"]
     shown = rooms[(rooms.status == "flagged") | (rooms.school_id == ODD_SCHOOL)]
@@ -45,9 +50,11 @@ def test_a_rooms_page_gives_every_detectors_result(source, report):
         for check in [*DETECTOR_NAMES.values(), "The teacher's rooms", "The whole school"]:
             assert re.search(rf"{check} \S (Flagged|Not flagged|Unusual|Noted|Ordinary|Not analysed) \S", results)
         assert "Innocent explanations" in words and "A typical room" in words and "run-1" in words
-    for row in flagged_rooms(source).query("pattern == 'block'").to_dict("records"):
+    for row in with_suspect_items(source).to_dict("records"):
         items = spans(int(item.removeprefix("i")) for item in row["suspect_items"])
-        assert f"sheets, on items {items}." in words_of(report.out / room_path(RoomId.of(row)))
+        assert f"sheets, on item{'s' * (len(row['suspect_items']) > 1)} {items}." in words_of(
+            report.out / room_path(RoomId.of(row))
+        )
 
 
 def test_a_room_on_request_is_not_made_to_look_suspect(source, report):
@@ -128,7 +135,7 @@ def test_changes_runs_and_provisional_tests_are_shown(source, tmp_path):
 
 
 def test_findings_across_rooms_and_reasons_for_doubt_are_shown(source, tmp_path):
-    finding = flagged_rooms(source).query("pattern == 'block'").iloc[0]
+    finding = with_suspect_items(source).iloc[0]
     room, tables = finding[ROOM_KEY].to_dict(), source.tables
     flag = {"status": "flagged", "p_value": 1e-4, "strongest_year": 2023}
     keys = {"school": "school_id", "teacher": "teacher_id", "district": "district_id"}

@@ -10,6 +10,7 @@ from scoreaudit.report.evidence import RoomEvidence
 from scoreaudit.report.grids import (
     Grid,
     ItemCounts,
+    Positions,
     commonest_form,
     item_counts,
     room_grid,
@@ -25,6 +26,7 @@ from scoreaudit.stats.arrays import Ints
 
 LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
 SIDE_BY_SIDE_UP_TO = 50  # items
+MOST_FORMS_APART = 3  # with more, each has too few sheets for a chart
 MOST_CHANGED = MOST_SHARING = 10
 
 
@@ -61,7 +63,8 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
     has_pattern = finding["status"] == "flagged" and finding["n_suspect_students"] is not None
     touched = contents.rows("tampering_students", **room._asdict()) if has_pattern else []
     stored = dict(finding["suspect_positions"]) if has_pattern and finding["suspect_positions"] is not None else None
-    suspect, counts = suspects(sheets, touched)[0], item_counts(sheets, touched, stored=stored)
+    suspect, positions = suspects(sheets, touched)[0], suspect_positions(sheets, touched, stored)
+    counts = counts_to_chart(sheets, positions)
     return {
         "n_shown": int(sheets.answered.sum()),
         "n_marked": int(suspect.sum()),
@@ -69,12 +72,22 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
         "form": commonest_form(sheets) if len(set(sheets.forms[sheets.answered])) > 1 else None,
         "side_by_side": sheets.options.shape[1] <= SIDE_BY_SIDE_UP_TO,
         "knows_options": sheets.knows_options,
-        "positions": suspect_positions(sheets, touched, stored),
-        "suspect_items": _suspect_items(counts),
-        "item_chart": plots.item_chart(counts) if counts else "",
+        "positions": positions,
+        "suspect_items": _suspect_items(list(counts.values())),
+        "item_charts": {form: plots.item_chart(own) for form, own in counts.items()},
         "score_chart": plots.score_chart(sheets.scores, room.year, suspect, typical.scores if typical else None),
         **_grids(room, sheets, typical, touched, pseudonyms, letters),
     }
+
+
+def counts_to_chart(sheets: RoomEvidence, positions: Positions) -> dict[str | None, ItemCounts]:
+    """The whole room's, under None; or each form's, where they have different suspect items."""
+    pooled, forms = item_counts(sheets, stored=positions), sorted(set(sheets.forms[sheets.answered].tolist()))
+    if pooled is None:
+        return {}
+    if len(forms) > MOST_FORMS_APART or all(len(positions.get(form, [])) == pooled.suspect.sum() for form in forms):
+        return {None: pooled}
+    return {form: own for form in forms if (own := item_counts(sheets.take(sheets.forms == form), stored=positions))}
 
 
 def _grids(
@@ -112,14 +125,11 @@ def _first_rows(grid: Grid) -> Ints:
     return np.union1d(marked, evenly(np.flatnonzero(~grid.suspect), ROWS_AT_FIRST - len(marked)))
 
 
-def _suspect_items(counts: ItemCounts | None) -> dict[str, Any] | None:
-    if counts is None or not counts.answered[counts.suspect].any():
-        return None
-    answered = counts.answered[counts.suspect].sum()
-    return {
-        "right": counts.right[counts.suspect].sum() / answered,
-        "expected": counts.expected[counts.suspect].sum() / answered,
-    }
+def _suspect_items(counts: list[ItemCounts]) -> dict[str, float] | None:
+    answered, right, expected = (
+        sum(getattr(own, name)[own.suspect].sum() for own in counts) for name in ("answered", "right", "expected")
+    )
+    return {"right": right / answered, "expected": expected / answered} if answered else None
 
 
 def _sharing(site: Site, finding: Row) -> dict[str, Any]:
