@@ -55,14 +55,14 @@ def test_far_p_values_keep_their_order_but_claim_no_great_odds():
     scores, sizes, achievement = honest_rooms(np.random.default_rng(5), 2000)
     scores[:3], sizes[:3], achievement[:3] = (20, 50, 100), 20, 0
     p = room_p_values(scores, sizes, achievement)[:3]
-    assert 1e-6 > p[0] > p[1] > p[2] > 1e-10
+    assert 1e-5 > p[0] > p[1] > p[2] > 1e-10
 
 
 def test_a_further_room_would_be_flagged_as_if_it_were_among_the_rest():
     rng = np.random.default_rng(6)
     p, further = np.append(rng.random(2000), rng.random(30) * 1e-4), 10 ** rng.uniform(-5, -1, 50)
     expected = [false_discovery_control(np.append(each, p))[0] <= 0.05 for each in further]
-    assert would_be_flagged(further, p, 0.05).tolist() == expected
+    assert would_be_flagged(further, p, len(p), 0.05).tolist() == expected
     assert 0 < sum(expected) < 50
 
 

@@ -60,8 +60,14 @@ def _plant(work: Work) -> PlantedRooms:
 PLANTED = Model("planted_rooms", PlantedRooms, _plant)
 
 
-def sensitivity(planted: pd.DataFrame, calibration: RoomCalibration, p_values: Floats, rate: float) -> pd.DataFrame:
+def sensitivity(
+    planted: pd.DataFrame, calibration: RoomCalibration, p_values: Floats, n_tested: int, rate: float
+) -> pd.DataFrame:
     """The rows of `sensitivity`. p_values: of the test's real rooms. rate: of false discoveries."""
     own = calibration.p_values(*(planted[name].to_numpy(float) for name in ("score", "size", "achievement")))
-    flags = planted.assign(flagged=would_be_flagged(own, p_values, rate)).groupby("scenario", as_index=False).flagged
+    flags = (
+        planted.assign(flagged=would_be_flagged(own, p_values, n_tested, rate))
+        .groupby("scenario", as_index=False)
+        .flagged
+    )
     return flags.agg(n_planted="size", n_flagged="sum")

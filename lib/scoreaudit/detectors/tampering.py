@@ -19,6 +19,7 @@ from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 from scoreaudit.warehouse.tables.signals import CHANGE_ROOMS
 
 SCORED_ROOMS = "scored_rooms"
+FEWEST_AGAINST_A_REFERENCE = 150  # or one flag in a small district would make a second far too easy
 STRONG_P, OVERWHELMING_P = 1e-4, 2e-6
 BEYOND_TEACHING = np.log(10_000)  # a ratio to the unusual honest rooms, with their prior weights
 BY_ERASURES = np.log(20)
@@ -59,11 +60,12 @@ def judge_rooms(evidence: Evidence) -> Frames:
     traits = [rooms[name].to_numpy(float) for name in ("tamper_score", "size", "achievement")]
     calibration = evidence.room_calibration or RoomCalibration.fit(*traits)
     p_values = calibration.p_values(*traits)
+    n_tested = len(rooms) if evidence.room_calibration is None else max(len(rooms), FEWEST_AGAINST_A_REFERENCE)
     planted = frames[PLANTED.name].drop_duplicates("index")
-    seen = sensitivity(planted, calibration, p_values, settings.false_discovery_rate)
+    seen = sensitivity(planted, calibration, p_values, n_tested, settings.false_discovery_rate)
     rooms = rooms.assign(
         p_value=p_values,
-        q_value=q_values(p_values, len(rooms)),
+        q_value=q_values(p_values, n_tested),
         sensitivity=seen.n_flagged.sum() / seen.n_planted.sum() if len(seen) else np.nan,
     )
     rooms["flagged"] = rooms.q_value <= settings.false_discovery_rate

@@ -14,14 +14,12 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
 BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
-CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
-PRIOR_ROOMS = 20  # the weight of the theory's slope of 1
-FAR_TAIL_FROM, FAR_SLOPE = 0.01, 0.9  # too few honest rooms lie further out to measure the slope there
+CHEATING_SCALE, FITTED_RANGE = 6.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
+PRIOR_ROOMS, PRIOR_SLOPE = 20, 1.3  # the slope among simulated honest rooms and real schools, and its weight
+FAR_TAIL_FROM, FAR_SLOPE = 0.01, 1.2  # too few honest rooms lie further out to measure the slope there
 FEWEST_COMPARISONS = 1_000
-UNSEEN_BELOW, UNSEEN_POWER = (
-    1e-5,
-    3,
-)  # no test has rooms enough to vouch for smaller p-values, so they fall ever more slowly
+# No test has rooms enough to vouch for smaller p-values, and real tails are heavy, so these fall ever more slowly.
+UNSEEN_BELOW, UNSEEN_POWER = 1e-4, 3
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10
 PAIR_TAIL_SHARES = (0.05, 0.01)
@@ -90,7 +88,7 @@ def _honest_tail(excess: Floats) -> tuple[float, float]:
         honest_density = honest_share * slope * np.exp(-slope * excess)
         is_honest = honest_density / (honest_density + (1 - honest_share) * tampered_density)
         honest_share = (is_honest.sum() + 2) / (len(excess) + 2)
-        slope = (is_honest.sum() + PRIOR_ROOMS) / (is_honest @ excess + PRIOR_ROOMS)
+        slope = (is_honest.sum() + PRIOR_ROOMS) / (is_honest @ excess + PRIOR_ROOMS / PRIOR_SLOPE)
     return float(is_honest.sum()), float(slope)
 
 
@@ -125,8 +123,8 @@ def q_values(p_values: Floats, n_tested: int) -> Floats:
     return q
 
 
-def would_be_flagged(further: Floats, p_values: Floats, rate: float) -> Bools:
+def would_be_flagged(further: Floats, p_values: Floats, n_tested: int, rate: float) -> Bools:
     """Whether `q_values` would flag each further p-value, as the only one added to these."""
     ordered = np.append(np.sort(further), np.inf)
-    first_missed = bisect(ordered[:-1], rate, key=lambda p: q_values(np.append(p, p_values), len(p_values) + 1)[0])
+    first_missed = bisect(ordered[:-1], rate, key=lambda p: q_values(np.append(p, p_values), n_tested + 1)[0])
     return further < ordered[first_missed]

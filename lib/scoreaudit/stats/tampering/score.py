@@ -12,7 +12,6 @@ from scoreaudit.stats.tampering.sittings import HonestModels, Sittings
 from scoreaudit.stats.tampering.unusual import lesson_on, only_for, unusual_rooms, wrong_rules
 
 SECOND_LOOK_ABOVE = -1.0  # about a tenth of honest rooms
-USUAL_EXCUSE = 0.5  # what a second look takes from a room near that limit; the rooms under it lose as much
 LEAST_LESSON_PRIOR = 0.002
 
 
@@ -34,7 +33,7 @@ def score_tampering(sittings: Sittings, models: HonestModels) -> Scores:
         ways = ways_to_cheat(scales.rooms, scales, part.rank, models)
         first[rooms] = logsumexp([scales.roughly(way.found).log_ratio + np.log(way.prior) for way in ways], axis=0)
     unknown = np.full(n_rooms, np.nan)
-    scores = Scores(first - USUAL_EXCUSE, unknown, unknown.copy(), np.zeros((n_rooms, n_items), bool))
+    scores = Scores(first, unknown, unknown.copy(), np.zeros((n_rooms, n_items), bool))
     for rooms, _, part in sittings.in_parts(np.flatnonzero(first > SECOND_LOOK_ABOVE)):
         for column, values in zip(scores, _second_look(part, models), strict=True):
             column[rooms] = values

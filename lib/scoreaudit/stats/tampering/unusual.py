@@ -25,7 +25,7 @@ MISLED = (0.3, 0.5, 0.7, 0.95)  # the share of answers that follow a wrong rule
 EASIER_BY = (1.0, 2.0)  # logits
 FEW_ITEMS = 5
 LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
-ABLER_PRIOR_BY_SIZE = (30, 60), (0.05, 2.0)  # a larger room is several classes, which may be tracked
+ABLER_PRIOR_BY_SIZE = (30, 60), (0.03, 2.0)  # a larger room is several classes, which may be tracked
 TUTORED_GAINS = (2, 4)  # in points, for the weakest
 OWN_SYLLABUS = (0.15, 0.5, 1.5)  # further variance of the room's effects on items
 LONGEST_ODDS_OF_GUESSING = 1e4  # so that one student who gave up cannot excuse a room
@@ -40,7 +40,7 @@ def unusual_rooms(scales: Scales, rank: Ints, topics: Bools) -> Iterator[Floats]
     usual = honest.item_effects.log_marginal(honest.sums.item_score)
     for variance in OWN_SYLLABUS:
         wider = ItemEffects(honest.sums.item_information, honest.effects, honest.bounds, variance)
-        yield np.log(0.03) + wider.log_marginal(honest.sums.item_score) - usual
+        yield np.log(0.02) + wider.log_marginal(honest.sums.item_score) - usual
 
 
 def lesson_on(scales: Scales, breadth: Floats | float, sets: Bools, doubt: Floats | float = 0.0) -> Floats:
@@ -76,10 +76,10 @@ def _lessons(scales: Scales, topics: Bools) -> Iterator[Floats]:
     by_item = rooms.by_item(np.log(factors))
     breadth, sets = any_set(rooms, factors, 0.9, scales.honest.item_excess, 3)
     # A few lucky items are common. Many that are no topic or passage, and all nearly mastered, are not.
-    yield np.log(0.1) + lesson_on(scales, breadth, sets, np.maximum(sets.sum(axis=1) - FEW_ITEMS, 0))
-    yield np.log(0.06) + lesson_on(scales, *passage(rooms, by_item))
+    yield np.log(0.07) + lesson_on(scales, breadth, sets, np.maximum(sets.sum(axis=1) - FEW_ITEMS, 0))
+    yield np.log(0.05) + lesson_on(scales, *passage(rooms, by_item))
     if len(topics):
-        yield np.log(0.08) + lesson_on(scales, *listed_set(by_item, topics))
+        yield np.log(0.05) + lesson_on(scales, *listed_set(by_item, topics))
 
 
 def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
@@ -89,17 +89,17 @@ def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
     abler = [scales.abler(lead) for lead in LEADS]
     abler_prior = np.interp(np.diff(bounds), *ABLER_PRIOR_BY_SIZE)
     for found in taught:
-        yield np.log(0.05 / len(taught)) + scales.weigh(found).log_ratio
+        yield np.log(0.03 / len(taught)) + scales.weigh(found).log_ratio
     for by_step in abler:
         yield np.log(abler_prior / len(abler)) + scales.over_shares(by_step).log_ratio
     fixes = RandomFixes(scales.rooms, scales.usual_weights)
     weakest = fixes.for_chosen(chosen.by_score(fixes.cells.shape[1], TUTORED_GAINS, (1.0,)), fixes.n_wrong)
-    yield np.log(0.06) + scales.weigh(weakest).log_ratio
+    yield np.log(0.04) + scales.weigh(weakest).log_ratio
     if (rank < chosen.RANKS).any():
         usual = np.column_stack([scales.at_usual_shift(by_step) for by_step in abler])
         who = chosen.choose(chosen.by_rank(np.eye(len(abler))), rank, usual, bounds)
         by_step = np.einsum("tsk,st->sk", abler, who.treatments, dtype=np.float32, casting="same_kind")
-        yield np.log(0.03) + who.breadth + scales.over_shares(by_step, who.untouched).log_ratio
+        yield np.log(0.02) + who.breadth + scales.over_shares(by_step, who.untouched).log_ratio
 
 
 def wrong_rules(scales: Scales) -> Floats:
@@ -120,7 +120,7 @@ def _giving_up(scales: Scales) -> Iterator[Floats]:
     rate = _guessed_endings((rooms.near_surprise[1] * blind - 1) * rooms.answered + 1, rooms.bounds) * rooms.answered
     found = written_over(rooms, -np.log(rate.shape[1] / 4), rate, match=blind)
     found = found._replace(ratios=np.minimum(found.ratios, LONGEST_ODDS_OF_GUESSING))
-    yield np.log(0.05) + scales.weigh(found, LESSON).log_ratio
+    yield np.log(0.03) + scales.weigh(found, LESSON).log_ratio
 
 
 @compiled
