@@ -14,7 +14,7 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 TAIL_SHARE = 0.1  # of rooms; the tail is fitted from here on
 BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in placing the tail
-CHEATING_SCALE, FITTED_RANGE = 6.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
+CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
 PRIOR_ROOMS, PRIOR_SLOPE = 20, 1.3  # the slope among simulated honest rooms and real schools, and its weight
 FAR_TAIL_FROM, FAR_SLOPE = 0.01, 1.2  # too few honest rooms lie further out to measure the slope there
 FEWEST_COMPARISONS = 1_000
