@@ -32,10 +32,10 @@ from scoreaudit.stats.tampering.sittings import HonestModels, SharedPatterns, Si
 FEWEST_STUDENTS, FEWEST_ITEMS = 30, 5
 FEWEST_PER_ITEM: dict[Kind, int] = {"3pl": 500, "2pl": 200, "rasch": 0}
 # Beyond these, more students move no item's curve by enough to matter to a room.
-ENOUGH_PER_ITEM, MOST_STUDENTS = 20_000, 100_000
+ENOUGH_PER_ITEM, MOST_STUDENTS = 15_000, 100_000
 STUDENTS_PER_PREDICTOR = 30
 ROUGHLY = 5.0  # the gain in log likelihood that is not worth another step of the first fit
-SUSPECT_ABOVE = 2.0  # a tampering score
+SUSPECT_ABOVE, WORTH_A_LOOK = 2.0, 1.0  # tampering scores
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,10 @@ def screening(work: Work) -> Screening:
     first.models[ABILITY.name] = _fit_ability(first, ROUGHLY)
     first.models[ROOM_EFFECTS.name] = _fit_room_effects(first, items_alike=True)
     rooms, models = sittings(first), honest_models(first, SharedPatterns())
-    scores = score_tampering(rooms, models)
+    scores = score_tampering(rooms, models, WORTH_A_LOOK)
     shared = find_shared_patterns(rooms, models, scores)
     if shared.leaked.any():
-        scores = score_tampering(rooms, models._replace(shared=shared))
+        scores = score_tampering(rooms, models._replace(shared=shared), WORTH_A_LOOK)
     is_trusted = (scores.score <= SUSPECT_ABOVE)[first.sheet.room]
     if is_trusted.sum() < max(
         len(is_trusted) / 2, FEWEST_STUDENTS

@@ -14,7 +14,7 @@ from scoreaudit.stats.tampering.account import Account, give_account
 from scoreaudit.stats.tampering.score import Scores, score_tampering
 from scoreaudit.warehouse.schema import ROOM
 
-ACCOUNT_ABOVE, MASKED_ABOVE = -1.0, 2.0  # tamper scores
+ACCOUNT_ABOVE, MASKED_ABOVE = -0.5, 2.0  # tamper scores
 IN_COMMON = 0.3  # of a form's touched sheets
 
 

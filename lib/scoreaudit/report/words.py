@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-UNUSUAL_BELOW = 0.01
+from scoreaudit.detectors.findings import NOTABLE_P
+
+UNUSUAL_BELOW = NOTABLE_P
 DETECTOR_NAMES = {
     "tampering": "Answer patterns",
     "changes": "Changed answers",

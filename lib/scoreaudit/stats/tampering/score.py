@@ -24,7 +24,7 @@ class Scores(NamedTuple):
     items: Bools  # (rooms, items): those that some students all got right, if that is the likeliest pattern
 
 
-def score_tampering(sittings: Sittings, models: HonestModels) -> Scores:
+def score_tampering(sittings: Sittings, models: HonestModels, second_look_above: float = SECOND_LOOK_ABOVE) -> Scores:
     """A first look sets tampering against the ordinary room. Only a room that stands out needs an excuse."""
     n_rooms, n_items = sittings.n_rooms, sittings.answers.n_items
     first = np.zeros(n_rooms)
@@ -34,7 +34,7 @@ def score_tampering(sittings: Sittings, models: HonestModels) -> Scores:
         first[rooms] = logsumexp([scales.roughly(way.found).log_ratio + np.log(way.prior) for way in ways], axis=0)
     unknown = np.full(n_rooms, np.nan)
     scores = Scores(first, unknown, unknown.copy(), np.zeros((n_rooms, n_items), bool))
-    for rooms, _, part in sittings.in_parts(np.flatnonzero(first > SECOND_LOOK_ABOVE)):
+    for rooms, _, part in sittings.in_parts(np.flatnonzero(first > second_look_above)):
         for column, values in zip(scores, _second_look(part, models), strict=True):
             column[rooms] = values
     return scores
