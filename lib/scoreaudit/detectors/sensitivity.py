@@ -34,9 +34,9 @@ class PlantedRooms:
 
 def _plant(work: Work) -> PlantedRooms:
     trusted, names = screening(work).trusted, np.array(list(SCENARIOS))
-    sizes = np.diff(trusted.sheet.room_bounds)
-    usable = np.flatnonzero(sizes >= work.settings.tampering.min_students)
-    if not len(usable):
+    sizes, settings = np.diff(trusted.sheet.room_bounds), work.settings.tampering
+    usable = np.flatnonzero(sizes >= settings.min_students)
+    if not len(usable) or len(work.sheet.rooms) < settings.min_rooms:  # then no room will be judged
         return PlantedRooms(names[:0], *np.zeros((3, 0)))
     rounds = np.clip(MOST_STUDENTS // (len(names) * sizes[usable].mean()), 1, ROOMS_PER_SCENARIO).astype(int)
     rooms = np.resize(usable, rounds * len(names))
