@@ -15,6 +15,7 @@ PATTERN_NAMES = {
     "spread": "Unexpected right answers",
     "own_blocks": "A different block on each sheet",
     "chosen": "Extra right answers for chosen students",
+    "narrowed": "Choices narrowed to two",
     "leak": "The same items right in several rooms",
     "wrong_key": "Identical answers, some wrong",
     "changes": "Wrong-to-right changes",

@@ -20,7 +20,7 @@ from scoreaudit.stats.tampering.shared import are_alike
 from scoreaudit.stats.tampering.sittings import HonestModels, SharedPatterns, Sittings
 
 ERASURE_SEEN = 0.9  # the chance that an altered answer shows as changed
-ANY_RATES, ANY_RATE_PRIOR = (0.08, 0.16, 0.3, 0.5), 0.02  # erasures can show fixes that follow no rule at all
+ANY_RATES, ANY_RATE_PRIOR = (0.07, 0.13, 0.4), 0.02  # erasures can show fixes that follow no rule at all
 
 
 class Erasures(NamedTuple):

@@ -14,17 +14,22 @@ MOST_ITEMS = 24
 PASSAGE_LENGTHS = np.arange(3, 13)
 
 
-def cell_factors(rooms: Rooms, rate: float, match: Floats) -> Floats:
+def cell_factors(rooms: Rooms, rate: Floats | float, match: Floats) -> Floats:
     """Each cell's ratio if it is written over at that rate; 1 with no answer. Returns (students, places)."""
     surprise = (rooms.near_surprise[0] + rooms.near_surprise[1]) / 2
-    return 1 + np.float32(rate) * rooms.answered * (match * surprise - 1)
+    return 1 + np.multiply(rooms.answered, rate, dtype=np.float32) * (match * surprise - 1)
 
 
-def any_set(rooms: Rooms, factors: Floats, share: float, excess: Floats, first_size: int) -> tuple[Floats, Bools]:
-    """From the items of highest excess, add or drop one at a time. The sum is over the best set and its neighbours."""
+def any_set(
+    rooms: Rooms, factors: Floats, share: float, excess: Floats, first_size: int, cost: float = 0
+) -> tuple[Floats, Bools]:
+    """From the items of highest excess, add or drop one at a time. The sum is over the best set and its neighbours.
+
+    cost: what each item takes from the log prior, for the choice of a wrong option.
+    """
     is_seen = np.isfinite(excess)
     sets = (np.argsort(np.argsort(-excess, axis=1, kind="stable"), axis=1) < first_size) & is_seen
-    return _climb(factors, rooms.answers.items, rooms.bounds, share, sets, is_seen.sum(axis=1)), sets
+    return _climb(factors, rooms.answers.items, rooms.bounds, share, sets, is_seen.sum(axis=1), float(cost)), sets
 
 
 def listed_set(log_ratios: Floats, sets: Bools) -> tuple[Floats, Bools]:
@@ -50,7 +55,7 @@ def passage(rooms: Rooms, log_ratios: Floats) -> tuple[Floats, Bools]:
 
 
 @compiled
-def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools, n_seen: Ints) -> Floats:
+def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools, n_seen: Ints, cost: float) -> Floats:
     """Changes `sets` to the best. Returns the breadth. Each size of set is as likely as any other."""
     n_items = sets.shape[1]
     breadth, products, gains = np.zeros(len(sets)), np.zeros(n_items), np.zeros(n_items)
@@ -66,7 +71,7 @@ def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools
             more = np.log((size + 1) / (n_seen[room] - size)) if size < min(MOST_ITEMS, n_seen[room]) else -np.inf
             fewer = np.log((n_seen[room] - size + 1) / size) if size > 1 else -np.inf
             for item in range(n_items):
-                products[item], gains[item] = 1, fewer if sets[room, item] else more
+                products[item], gains[item] = 1, fewer + cost if sets[room, item] else more - cost
             for student in range(n_students):
                 touched = share * min(ratios[student], LARGEST_RATIO)
                 touched /= 1 - share + touched
@@ -82,7 +87,7 @@ def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools
             size += 1 if sets[room, best] else -1
             for student in range(n_students):
                 ratios[student], flips[student, best] = ratios[student] * flips[student, best], 1 / flips[student, best]
-        breadth[room] = -np.log(MOST_ITEMS)
+        breadth[room] = -np.log(MOST_ITEMS) - size * cost
         for count in range(size):
             breadth[room] -= np.log((n_seen[room] - count) / (count + 1))
         for item in range(n_items):

@@ -108,8 +108,9 @@ def wrong_rules(scales: Scales) -> Floats:
     excess = (sums.chose - sums.expected) / np.sqrt(sums.expected + 1)
     match = ((rooms.answers.options == rooms.by_cell(excess.argmax(axis=2))) & ~rooms.answers.right).astype(np.float32)
     excess = np.where(sums.item_information > 0, excess.max(axis=2), -np.inf)
-    breadth, sets = any_set(rooms, cell_factors(rooms, MISLED[1], match), 0.9, excess, 1)
-    breadth -= sets.sum(axis=1) * np.log(max(rooms.answers.n_options - 1, 1))
+    breadth, sets = any_set(
+        rooms, cell_factors(rooms, MISLED[1], match), 0.9, excess, 1, np.log(rooms.answers.n_options - 1)
+    )
     return np.log(0.2 / len(MISLED)) + breadth + _at_rates(scales, sets, MISLED, match)
 
 
