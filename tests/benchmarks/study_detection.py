@@ -17,6 +17,7 @@ from scoreaudit.warehouse.schema import ROOM, TEST, TestId
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DEFAULTS = load_settings()
+OF_ROOMS = load_settings(overrides=["detectors=paper,tampering"])
 WIDE = {"schools": 250, "years": 5, "grades": (3, 4, 5, 6, 7)}
 
 
@@ -87,7 +88,7 @@ def tampering(seed):
         }
         for title, inputs in runs.items():
             print(f"\nRoom effects x {effects}, {title}")
-            rooms = pd.concat(with_truth(analyse(known, state.keys, DEFAULTS, tests), state) for known, tests in inputs)
+            rooms = pd.concat(with_truth(analyse(known, state.keys, OF_ROOMS, tests), state) for known, tests in inputs)
             flags(rooms)
             if effects == 1 and title != "one test alone":
                 against_the_paper(rooms)
