@@ -14,7 +14,8 @@ from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 def unlinked_sheets(responses, keys, settings):
     """By test. responses: clean rows in the default layout."""
-    responses = responses.assign(form=responses.get("form", "")).astype({"free_lunch": "string"})
+    responses = responses.assign(**{name: responses.get(name, "") for name in ("classroom_id", "form")})
+    responses = responses.astype({"free_lunch": "string"} if "free_lunch" in responses else {})
     items, sheets = standard_items(keys).groupby(TEST), {}
     for (year, grade, subject), rows in responses.groupby(TEST):
         test, own = TestId(int(year), int(grade), subject), RESPONSES.conform(rows.filter(RESPONSES.names))

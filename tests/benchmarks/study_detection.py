@@ -5,18 +5,26 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from tests import real_data
-from tests.analysing import analyse
 from tests.benchmarks import copying_trials
+from tests.in_memory import linked, unlinked_sheets
+from threadpoolctl import threadpool_limits
 
 from scoreaudit.settings import load_settings
+from scoreaudit.spark.frames import sql_columns
+from scoreaudit.spark.session import get_spark
+from scoreaudit.stages.ranks import ranked
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.planting import SCENARIOS
 from scoreaudit.studies.simulate.state import State
+from scoreaudit.studies.validation.trials import Analysis
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
+from scoreaudit.warehouse.tables import all_tables
+from scoreaudit.warehouse.tables.classrooms import ROOM_STATISTICS
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
-DEFAULTS = load_settings()
+OF_FLAGS = load_settings(overrides=["detectors=tampering,copying"])
 OF_ROOMS = load_settings(overrides=["detectors=paper,tampering"])
 WIDE = {"schools": 250, "years": 5, "grades": (3, 4, 5, 6, 7)}
 
@@ -25,8 +33,20 @@ def is_full(test):
     return 2022 < test.year < 2026 and 3 < test.grade < 7
 
 
+def in_memory(responses, keys, settings, tests=None):
+    """The product's steps, without a Spark job for each of hundreds of tests."""
+    sheets, tables = unlinked_sheets(responses, keys, settings), {}
+    results = {test: Analysis(linked(test, sheets), settings).judge() for test in filter(tests, sheets)}
+    for name in ("classroom_findings", "copying_pairs", ROOM_STATISTICS.name):
+        parts = [own.get(name, pd.DataFrame()).assign(**test._asdict()) for test, own in results.items()]
+        tables[name] = pa.concat_tables(map(all_tables()[name].conform, parts)).to_pandas()
+    return tables
+
+
 def with_truth(tables, state):
-    measures = tables["classroom_measures"][[*TEST, *ROOM, "paper_flag"]]
+    statistics = ROOM_STATISTICS.conform(tables[ROOM_STATISTICS.name])
+    statistics = get_spark(small=True).createDataFrame(statistics, sql_columns(ROOM_STATISTICS.arrow_schema))
+    measures = ranked(statistics).select(*TEST, *ROOM, "paper_flag").toPandas()
     truth = state.truth_rooms[[*TEST, *ROOM, "scenario", "cheating"]]
     return tables["classroom_findings"].merge(truth).merge(measures, how="left")
 
@@ -88,7 +108,9 @@ def tampering(seed):
         }
         for title, inputs in runs.items():
             print(f"\nRoom effects x {effects}, {title}")
-            rooms = pd.concat(with_truth(analyse(known, state.keys, OF_ROOMS, tests), state) for known, tests in inputs)
+            rooms = pd.concat(
+                with_truth(in_memory(known, state.keys, OF_ROOMS, tests), state) for known, tests in inputs
+            )
             flags(rooms)
             if effects == 1 and title != "one test alone":
                 against_the_paper(rooms)
@@ -100,7 +122,7 @@ def honest_states(seed):
         state = simulate_state(
             State(seed=seed + 2 + effects, room_effects=effects, misconceptions=effects, **WIDE).honest()
         )
-        false_alarms(analyse(state.responses, state.keys, DEFAULTS))
+        false_alarms(in_memory(state.responses, state.keys, OF_FLAGS))
 
 
 def real_strangers(seed):
@@ -108,11 +130,10 @@ def real_strangers(seed):
         print(f"\n{name}, shuffled into rooms {shuffles} times")
         responses, keys = getattr(real_data, name)(SHARED)
         responses = responses[~responses.flagged] if name == "credential" else responses
-        settings = load_settings(overrides=["detectors=tampering,copying"])
         # Each shuffle is a test of its own, in a year too far from the others to be linked to them.
         years = {3 * number: real_data.in_random_rooms(responses, seed + number) for number in range(shuffles)}
         shuffled = pd.concat(rows.assign(year=rows.year + later) for later, rows in years.items())
-        false_alarms(analyse(shuffled, pd.concat(keys.assign(year=keys.year + later) for later in years), settings))
+        false_alarms(in_memory(shuffled, pd.concat(keys.assign(year=keys.year + later) for later in years), OF_FLAGS))
 
 
 def copying(seed, n_tests=24):
@@ -138,6 +159,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=7000)
     parser.add_argument("--only", choices=studies)
     arguments = parser.parse_args()
+    threadpool_limits(1)
     for name, study in studies.items():
         if arguments.only in (None, name):
             study(arguments.seed)

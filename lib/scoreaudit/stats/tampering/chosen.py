@@ -85,7 +85,7 @@ def to_a_cut(n_places: int, cuts: range) -> Rules:
 def choose(rules: Rules, level: Ints, ratios: Floats, room_bounds: Ints) -> Chosen:
     """Each room's best rule. ratios: (students, treatments)."""
     stays, comes = (np.ascontiguousarray(table, np.float32) for table in rules)
-    breadth, best = _best_rules(stays, comes, level, np.minimum(ratios, LARGEST_RATIO, dtype=np.float32), room_bounds)
+    breadth, best = _best_rules(stays, comes, level, np.minimum(ratios, LARGEST_RATIO).astype(np.float32), room_bounds)
     rule = np.repeat(best, np.diff(room_bounds))
     return Chosen(breadth, rules.stays[level, rule], rules.comes[level, :, rule])
 

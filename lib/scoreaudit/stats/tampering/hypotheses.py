@@ -17,7 +17,8 @@ from scoreaudit.stats.compiled import compiled
 
 NODES = 8  # of a student's ability; a constant, so that loops over them become single instructions
 SHARE_WEIGHTS = (0.15, 0.3, 0.35, 0.2)
-LARGEST_RATIO, RESCALE_EVERY = 1e9, 32  # students; the one to the power of the other fits in a float
+# A dozen erasures reach this ratio. To the power of so many students, it still fits in a float.
+LARGEST_RATIO, RESCALE_EVERY = 1e24, 12
 
 
 @dataclass(frozen=True)
