@@ -58,6 +58,12 @@ def test_far_p_values_keep_their_order_but_claim_no_great_odds():
     assert 1e-5 > p[0] > p[1] > p[2] > 1e-10
 
 
+def test_a_slight_ratio_gets_no_small_p_value_however_light_the_tail():
+    scores, sizes, achievement = honest_rooms(np.random.default_rng(5), 2000, slope=5)
+    scores[0] = 1
+    assert room_p_values(scores, sizes, achievement)[0] == pytest.approx(0.003)
+
+
 def test_a_further_room_would_be_flagged_as_if_it_were_among_the_rest():
     rng = np.random.default_rng(6)
     p, further = np.append(rng.random(2000), rng.random(30) * 1e-4), 10 ** rng.uniform(-5, -1, 50)

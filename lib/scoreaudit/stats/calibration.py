@@ -20,6 +20,8 @@ FAR_TAIL_FROM, FAR_SLOPE = 0.01, 1.2  # too few honest rooms lie further out to 
 FEWEST_COMPARISONS = 1_000
 # No test has rooms enough to vouch for smaller p-values, and real tails are heavy, so these fall ever more slowly.
 UNSEEN_BELOW, UNSEEN_POWER = 1e-4, 3
+# However light a test's tail seems, a slight ratio is slight evidence: a small p-value is at least 0.02 / the ratio.
+LEAST_P_AT_ZERO, FLOOR_BELOW = 0.02, 0.003
 
 PAIR_SCORE_EDGES = np.arange(-200, 401) / 10
 PAIR_TAIL_SHARES = (0.05, 0.01)
@@ -64,7 +66,8 @@ class RoomCalibration:
         in_bulk = np.interp(levelled, self.bulk, np.linspace(1, self.tail_share, len(self.bulk)))
         beyond = np.maximum(fall - np.log(self.tail_share / UNSEEN_BELOW), 0)
         in_tail = self.tail_share * np.exp(beyond - fall) * (1 + beyond / UNSEEN_POWER) ** -UNSEEN_POWER
-        return np.where(excess > 0, in_tail, in_bulk)
+        least = np.exp(np.minimum(np.log(LEAST_P_AT_ZERO) - scores, np.log(FLOOR_BELOW)))
+        return np.maximum(np.where(excess > 0, in_tail, in_bulk), least)
 
 
 def _standardised(sizes: Floats, achievement: Floats, centres: Floats, scales: Floats) -> Floats:

@@ -19,10 +19,11 @@ from scoreaudit.stats.tampering.wrong_key import search_wrong_keys
 USUAL_CHEATING = 0.04  # the share of rooms for which the weights stand
 RECALLED = 0.88  # of answers that were given out beforehand
 NEARLY_ALL = 0.97  # the search for a set must be able to drop an item that somebody missed
-SPREAD_PRIORS = {3: 0.04, 6: 0.14, 10: 0.02}  # by about how many fixes
+SPREAD_PRIORS = {3: 0.04, 6: 0.28, 10: 0.02}  # by about how many fixes
 SPREAD_RATES = {0.22: 0.05, 0.7: 0.04}  # by the share of misses that are put right
 CHOSEN_FIXES, BAND_WIDTHS = (3, 5, 7, 10), (0.12, 0.22, 1.0)
 OF_COMMON_ITEMS = ("block", "scattered")
+OF_WRONG_ANSWERS = ("wrong_key", "narrowed")  # the only patterns that a wrong rule can excuse
 WITHOUT_PLACE = ("spread", "chosen")  # patterns that may lie anywhere on a sheet
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from scoreaudit.stats.arrays import Bools, Floats, group_means
-from scoreaudit.stats.tampering.cheating import OF_COMMON_ITEMS, WITHOUT_PLACE, ways_to_cheat
+from scoreaudit.stats.tampering.cheating import OF_COMMON_ITEMS, OF_WRONG_ANSWERS, WITHOUT_PLACE, ways_to_cheat
 from scoreaudit.stats.tampering.scales import Scales
 from scoreaudit.stats.tampering.sittings import HonestModels, Sittings
 from scoreaudit.stats.tampering.unusual import lesson_on, only_for, unusual_rooms, wrong_rules
@@ -49,13 +49,14 @@ def _second_look(sittings: Sittings, models: HonestModels) -> Scores:
         )
     # Support can lift any answer of those who had it. Where all did, it is likelier than cheating that looks the same.
     support_prior = 2 * group_means(1.0 * sittings.supported, scales.rooms.room, sittings.n_rooms) ** 2 + 1e-9
+    misled = wrong_rules(scales)
     tampered, of_odd_sheets, sets = [], [], []
     for way in ways_to_cheat(scales.rooms, scales, sittings.rank, models):
         weighed = scales.weigh(way.found)
         tampered.append(weighed.log_ratio + np.log(way.prior))
         of_odd_sheets.append(weighed.of_odd_sheets)
-        if way.pattern == "wrong_key":  # the only pattern that a wrong rule can excuse
-            tampered[-1] = tampered[-1] - np.logaddexp(0, wrong_rules(scales) - weighed.of_odd_sheets)
+        if way.pattern in OF_WRONG_ANSWERS:
+            tampered[-1] = tampered[-1] - np.logaddexp(0, misled - weighed.of_odd_sheets)
         has_items = way.pattern in OF_COMMON_ITEMS
         sets.append(
             scales.rooms.by_item(way.found.rate) > 0 if has_items else np.zeros(scales.honest.item_logits.shape, bool)

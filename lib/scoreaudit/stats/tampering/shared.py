@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from scoreaudit.stats.arrays import Bools, Floats
-from scoreaudit.stats.tampering.cheating import USUAL_CHEATING, knowing
+from scoreaudit.stats.tampering.cheating import RECALLED, USUAL_CHEATING, knowing
+from scoreaudit.stats.tampering.item_sets import cell_factors
 from scoreaudit.stats.tampering.scales import Scales
 from scoreaudit.stats.tampering.score import Scores
 from scoreaudit.stats.tampering.sittings import HonestModels, SharedPatterns, Sittings
@@ -23,8 +24,10 @@ def find_shared_patterns(sittings: Sittings, models: HonestModels, scores: Score
     candidates = _common_sets(scores.items[rooms])
     if not candidates:
         return SharedPatterns()
+    parts = [Scales(part.null(models)) for *_, part in sittings.in_parts(rooms)]
+    candidates = [items | (sum(_item_evidence(part, items) for part in parts) > BEYOND_CHANCE) for items in candidates]
     # By candidate: the log ratios of a leak and of a lesson, to all the explanations that the room had so far.
-    ratios = np.concatenate([_ratios(part, models, candidates) for *_, part in sittings.in_parts(rooms)], axis=2)
+    ratios = np.concatenate([_ratios(part, candidates) for part in parts], axis=2)
     ratios -= np.logaddexp(
         np.logaddexp(0, scores.log_unusual[rooms]), scores.log_tampered[rooms] + np.log(USUAL_CHEATING)
     )
@@ -59,12 +62,19 @@ def are_alike(some: Bools, others: Bools) -> Bools:
     return overlap >= ALIKE * (some.sum(axis=1)[:, None] + others.sum(axis=1) - overlap)
 
 
-def _ratios(sittings: Sittings, models: HonestModels, candidates: list[Bools]) -> Floats:
+def _item_evidence(scales: Scales, items: Bools) -> Floats:
+    """The log ratio that those who knew these items knew each other one too. An easy item shows only in many rooms."""
+    rooms, weighed = scales.rooms, scales.weigh(knowing(scales.rooms, items)[-1])
+    knew = weighed.touched * (weighed.log_ratio > BEYOND_CHANCE)[rooms.room]
+    return rooms.by_item(np.log1p(knew[:, None] * (cell_factors(rooms, RECALLED, rooms.keyed) - 1))).sum(axis=0)
+
+
+def _ratios(scales: Scales, candidates: list[Bools]) -> Floats:
     """Returns (candidates, 2, rooms)."""
-    scales, ratios = Scales(sittings.null(models)), []
+    ratios = []
     for items in candidates:
         leaks = [scales.weigh(found).log_ratio for found in knowing(scales.rooms, items)]
-        lesson = lesson_on(scales, 0.0, np.tile(items, (sittings.n_rooms, 1)))
+        lesson = lesson_on(scales, 0.0, np.tile(items, (len(scales.rooms), 1)))
         ratios.append([logsumexp(leaks, axis=0) - np.log(len(leaks)), lesson])
     return np.array(ratios)
 

@@ -89,7 +89,7 @@ def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
     abler = [scales.abler(lead) for lead in LEADS]
     abler_prior = np.interp(np.diff(bounds), *ABLER_PRIOR_BY_SIZE)
     for found in taught:
-        yield np.log(0.03 / len(taught)) + scales.weigh(found).log_ratio
+        yield np.log(0.015 / len(taught)) + scales.weigh(found).log_ratio
     for by_step in abler:
         yield np.log(abler_prior / len(abler)) + scales.over_shares(by_step).log_ratio
     fixes = RandomFixes(scales.rooms, scales.usual_weights)
@@ -109,7 +109,7 @@ def wrong_rules(scales: Scales) -> Floats:
     match = ((rooms.answers.options == rooms.by_cell(excess.argmax(axis=2))) & ~rooms.answers.right).astype(np.float32)
     excess = np.where(sums.item_information > 0, excess.max(axis=2), -np.inf)
     breadth, sets = any_set(
-        rooms, cell_factors(rooms, MISLED[1], match), 0.9, excess, 1, np.log(rooms.answers.n_options - 1)
+        rooms, cell_factors(rooms, MISLED[1], match), 0.9, excess, 1, np.log(max(rooms.answers.n_options - 1, 1))
     )
     return np.log(0.2 / len(MISLED)) + breadth + _at_rates(scales, sets, MISLED, match)
 
