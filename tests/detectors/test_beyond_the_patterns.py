@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from tests import real_data
 from tests.in_memory import sheet_from
 
 from scoreaudit.detectors.findings import LOW_SENSITIVITY
@@ -69,6 +70,14 @@ def test_a_large_room_cannot_vouch_for_itself():
     ]
     rooms, _ = judged(state, rows)
     assert rooms[rooms.flagged].n_students.tolist() == [400]
+
+
+def test_real_classes_in_which_many_share_one_string_are_flagged(shared):
+    responses, keys = real_data.uganda(shared)
+    rooms = Analysis(sheet_from(responses, keys, (2017, 6, "health")), SETTINGS).judge()["classroom_findings"]
+    alike = responses.groupby("classroom_id").answers.agg(lambda own: own.value_counts().iloc[0] > 4 + len(own) / 3)
+    assert alike.sum() == 2
+    assert set(rooms.status[rooms.classroom_id.isin(alike.index[alike])]) == {"flagged"}
 
 
 def test_unusual_honest_rooms_are_seldom_flagged_among_cheats():

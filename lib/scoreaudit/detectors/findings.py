@@ -20,6 +20,7 @@ PATTERN_WORDS = {
     "own_blocks": "a stretch of unexpected right answers on each of several sheets",
     "chosen": "unexpected right answers for students who stood together in last year's scores or just under some score",
     "narrowed": "a set of items on which too many were right, and the rest chose one wrong option",
+    "same_sheets": "identical sheets, wrong answers included",
     "leak": "a set of items that students in several rooms all got right",
     "wrong_key": "a stretch of identical answers, some of them wrong",
     "changes": "too many answers changed from wrong to right",

@@ -16,6 +16,7 @@ PATTERN_NAMES = {
     "own_blocks": "A different block on each sheet",
     "chosen": "Extra right answers for chosen students",
     "narrowed": "Choices narrowed to two",
+    "same_sheets": "Identical sheets",
     "leak": "The same items right in several rooms",
     "wrong_key": "Identical answers, some wrong",
     "changes": "Wrong-to-right changes",

@@ -14,7 +14,7 @@ from scoreaudit.stats.tampering.random_fixes import RandomFixes
 from scoreaudit.stats.tampering.scales import Scales
 from scoreaudit.stats.tampering.sittings import HonestModels
 from scoreaudit.stats.tampering.stretches import own_blocks, search_blocks, search_runs
-from scoreaudit.stats.tampering.wrong_key import search_wrong_keys
+from scoreaudit.stats.tampering.wrong_key import search_wrong_keys, whole_sheets
 
 USUAL_CHEATING = 0.04  # the share of rooms for which the weights stand
 RECALLED = 0.88  # of answers that were given out beforehand
@@ -44,6 +44,7 @@ def ways_to_cheat(rooms: Rooms, scales: Scales, rank: Ints, models: HonestModels
     yield Cheating("own_blocks", 0.03, own_blocks(rooms))
     if rooms.answers.n_options > 2:  # otherwise all wrong answers are alike, and shared ones say nothing of a key
         yield Cheating("wrong_key", 0.06, search_wrong_keys(rooms))
+        yield Cheating("same_sheets", 0.02, whole_sheets(rooms))
         yield Cheating("narrowed", 0.02, _narrowed_choices(rooms, scales))
     for rate, prior in SPREAD_RATES.items():
         yield Cheating("spread", prior, written_over(rooms, 0.0, rooms.answers.options != NOT_PRESENTED, rate))

@@ -50,13 +50,14 @@ def _second_look(sittings: Sittings, models: HonestModels) -> Scores:
     # Support can lift any answer of those who had it. Where all did, it is likelier than cheating that looks the same.
     support_prior = 2 * group_means(1.0 * sittings.supported, scales.rooms.room, sittings.n_rooms) ** 2 + 1e-9
     misled = wrong_rules(scales)
-    tampered, of_odd_sheets, sets = [], [], []
+    tampered, of_odd_sheets, sets, is_excusable = [], [], [], []
     for way in ways_to_cheat(scales.rooms, scales, sittings.rank, models):
         weighed = scales.weigh(way.found)
         tampered.append(weighed.log_ratio + np.log(way.prior))
         of_odd_sheets.append(weighed.of_odd_sheets)
         if way.pattern in OF_WRONG_ANSWERS:
             tampered[-1] = tampered[-1] - np.logaddexp(0, misled - weighed.of_odd_sheets)
+        is_excusable.append(way.pattern != "same_sheets")  # no lesson makes whole sheets alike
         has_items = way.pattern in OF_COMMON_ITEMS
         sets.append(
             scales.rooms.by_item(way.found.rate) > 0 if has_items else np.zeros(scales.honest.item_logits.shape, bool)
@@ -65,8 +66,9 @@ def _second_look(sittings: Sittings, models: HonestModels) -> Scores:
             supported = scales.weigh(only_for(way.found, sittings.supported))
             unusual.append(np.log(way.prior * support_prior) + supported.log_ratio)
     log_unusual = logsumexp(unusual, axis=0)
+    excuses = np.where(np.array(is_excusable)[:, None], np.logaddexp(of_odd_sheets, log_unusual), of_odd_sheets)
     return Scores(
-        logsumexp(tampered - np.logaddexp(of_odd_sheets, log_unusual), axis=0),
+        logsumexp(tampered - excuses, axis=0),
         logsumexp(tampered, axis=0),
         log_unusual,
         np.array(sets)[np.argmax(tampered, axis=0), np.arange(sittings.n_rooms)],

@@ -6,6 +6,7 @@ which split and soon die out as the stretch grows. Each form has a string of its
 
 import numpy as np
 
+from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
 from scoreaudit.stats.tampering.hypotheses import LARGEST_RATIO, SHARE_WEIGHTS, Found, Rooms, written_over
@@ -16,10 +17,7 @@ N_SHARES = len(SHARE_WEIGHTS)
 
 
 def search_wrong_keys(rooms: Rooms) -> Found:
-    answers = rooms.answers
-    n_wrong_options = np.maximum(answers.option_counts - answers.key.sum(axis=1), 1)
-    slip_chances = (SLIP_CHANCE / n_wrong_options).astype(np.float32)[answers.form_items][answers.form]
-    priors = np.where(answers.right, np.float32(1 - SLIP_CHANCE), slip_chances)
+    answers, priors = rooms.answers, _priors(rooms.answers)
     log_untouched = np.log(SHARE_WEIGHTS) + np.diff(rooms.bounds)[:, None] * np.log1p(-rooms.shares)
     breadth, windows, holds = _search(
         rooms.near_surprise, answers.right, answers.options, answers.form, priors, rooms.bounds,
@@ -28,6 +26,27 @@ def search_wrong_keys(rooms: Rooms) -> Found:
     n_windows = max(answers.options.shape[1] - SHORTEST + 1, 1) * (LONGEST_BLOCK - SHORTEST + 1)
     cells = rooms.stretches(*windows)
     return written_over(rooms, breadth - np.log(n_windows), cells, match=(cells & holds[:, None]).astype(np.float32))
+
+
+def whole_sheets(rooms: Rooms) -> Found:
+    """One string on whole sheets: each room's commonest that has a wrong answer, however many."""
+    answers = rooms.answers
+    weights = np.random.default_rng(0).integers(2**40, size=answers.options.shape[1] + 1)
+    string = answers.options @ weights[1:] + answers.form * weights[0]
+    _, first, kind, counts = np.unique([rooms.room, string], True, True, True, axis=1)
+    counts *= (rooms.answered & ~answers.right).any(axis=1)[first]
+    best = np.lexsort((counts, rooms.room[first]))[np.bincount(rooms.room[first]).cumsum() - 1]
+    holds = ((kind == best[rooms.room]) & (counts[kind] >= FEWEST_SHARING))[:, None]
+    log_prior = np.log(_priors(answers.take(first[best]))).sum(axis=1, where=rooms.answered[first[best]])
+    cells = np.where(holds, rooms.answered, True)
+    return written_over(rooms, log_prior, cells, match=(cells & holds).astype(np.float32))
+
+
+def _priors(answers: Answers) -> Floats:
+    """The chance that a teacher's key has each answer. Returns (students, places)."""
+    n_wrong_options = np.maximum(answers.option_counts - answers.key.sum(axis=1), 1)
+    slip_chances = (SLIP_CHANCE / n_wrong_options).astype(np.float32)[answers.form_items][answers.form]
+    return np.where(answers.right, np.float32(1 - SLIP_CHANCE), slip_chances)
 
 
 @compiled
