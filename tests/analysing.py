@@ -23,10 +23,11 @@ from scoreaudit.warehouse.unsaved import Unsaved
 def standard_items(keys):
     """Clean keys, one row per test or per item, as rows of `items`."""
     keys = keys.assign(form=keys.get("form", ""))
-    if "position" not in keys:
+    if "position" not in keys and "item_id" not in keys:
         keys = keys.assign(key=keys.key.map(list)).explode("key", ignore_index=True)
         keys["position"] = keys.groupby([*TEST, "form"]).cumcount() + 1
-    defaults = {"item_id": keys.form + ":" + keys.position.astype(str), "status": "scored", "compromised": False}
+    defaults = {"status": "scored", "compromised": False}
+    defaults |= {"item_id": keys.form + ":" + keys.position.astype(str)} if "position" in keys else {}
     keys = keys.assign(**{name: value for name, value in defaults.items() if name not in keys})
     return ITEMS.conform(keys.astype({"compromised": bool})).to_pandas()
 

@@ -15,7 +15,7 @@ def describe_rooms(work: Work) -> Frames:
         district_id=_commonest(sheet, students.district_id),
         teacher_id=_commonest(sheet, students.teacher_id),
         n_students=np.diff(sheet.room_bounds),
-        n_answered=sheet.room_sums(sheet.answered),
+        n_answered=sheet.room_sums(sheet.took_part),
         n_scored=sheet.room_sums((students.score.notna() | students.fault.notna()).to_numpy()),
         n_left_out=sheet.room_sums(students.fault.notna().to_numpy()),
         fault=_commonest(sheet, students.fault),

@@ -1,6 +1,7 @@
 """Put a test's rows in order, give each student a comparable score, and cut the test into bundles of whole schools."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scoreaudit.sheets.faults import find_faults, without_faults
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats, Ints, chunks
+from scoreaudit.stats.met import Met
 from scoreaudit.warehouse.schema import ROOM, TEXT, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
@@ -20,7 +22,7 @@ FEWEST_TO_STANDARDISE_A_FORM = 30
 STUDENT_COLUMNS = [
     *ROOM,
     *("student_id", "district_id", "teacher_id", "form", "answers", "first_answers", "wrong_to_right", "seconds"),
-    *("scale_score", "sex", "race", "free_lunch", "accommodations", "language"),
+    *("met", "sessions", "scale_score", "sex", "race", "free_lunch", "accommodations", "language"),
 ]
 
 
@@ -51,6 +53,7 @@ def make_sheet(
     forms = Forms(items.sort_values(["form", "position"], ignore_index=True))
     form = forms.numbers(students.form)
     forms = forms.with_option_counts(students.answers, form)
+    forms = _with_most_points(Sheet(test, students, forms))
     faults = find_faults(Sheet(test, students, forms))
     students = without_faults(faults)
     students["score"] = _comparable_scores(students, forms, form, settings)
@@ -63,6 +66,21 @@ def bundle_rows(sheet: Sheet) -> list[slice]:
     even_cuts = np.linspace(0, len(sheet), bundle_count(len(sheet)), endpoint=False).astype(int)
     starts = np.unique(np.searchsorted(schools, schools[even_cuts])).tolist()
     return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(sheet)], strict=True)]
+
+
+def _in_chunks(sheet: Sheet) -> Iterator[Met]:
+    return (sheet.take(rows).met for rows in chunks(len(sheet), STUDENTS_PER_BUNDLE))
+
+
+def _with_most_points(sheet: Sheet) -> Forms:
+    """Where the key does not say what an item can earn, take the most that anybody did."""
+    rows, bank = sheet.forms.rows, sheet.forms.bank
+    seen = np.ones(len(bank) + 1, np.int8)
+    if ((bank.status == "constructed") | sheet.forms.is_bank)[bank.max_points.isna()].any():
+        for met in _in_chunks(sheet):
+            np.maximum.at(seen, met.items, met.points)
+    found = np.append(seen[:-1], 1)[pd.Index(bank.item_id).get_indexer(rows.item_id)]
+    return Forms(rows.assign(max_points=rows.max_points.astype(float).fillna(pd.Series(found, rows.index)).astype(int)))
 
 
 def _changes(values: pd.Series) -> np.ndarray:

@@ -7,7 +7,8 @@ from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.warehouse.schema import ROOM
 
-_BREAK_NO_TIES = [*ROOM, "student_id", "district_id", "teacher_id", "school", "room", "answers", "seconds"]
+_BREAK_NO_TIES = [*ROOM, "student_id", "district_id", "teacher_id", "school", "room", "answers"]
+_BREAK_NO_TIES += ["seconds", "met", "sessions"]
 
 
 def in_drawn_order(sheet: Sheet) -> Sheet:

@@ -95,7 +95,7 @@ def without_faults(faults: Faults) -> pd.DataFrame:
         name: pd.arrays.ArrowExtensionArray(
             pa.array(students[name]).take(pa.array(np.arange(len(is_out)), mask=is_out))
         )
-        for name in ("answers", "first_answers", "seconds")
+        for name in ("answers", "first_answers", "seconds", "met")
     }
     is_unscored = faults.has_code | (is_out & (faults.cause != list(CAUSES).index("wrong_key")))
     return students.assign(

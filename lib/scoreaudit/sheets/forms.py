@@ -33,12 +33,38 @@ class Forms:
 
     @cached_property
     def width(self) -> int:
-        return int(self.rows.position.max()) if len(self.rows) else 0
+        return int(self.rows.position.max()) if self.rows.position.notna().any() else 0
+
+    @property
+    def is_bank(self) -> bool:
+        """Whether students get items of their own from a bank. It has no places."""
+        return len(self.rows) > 0 and not self.width
+
+    @cached_property
+    def bank(self) -> pd.DataFrame:
+        """One row per item that counts, of any type, in the order of `Met`. On forms, those of `items` come first."""
+        counted = self.rows[self.rows.status.isin(["scored", "constructed"])]
+        order = ["item_id"] if self.is_bank else ["form", "position"]
+        counted = counted.sort_values(["status", *order], ascending=[False, *[True] * len(order)])
+        return counted.drop_duplicates("item_id").reset_index(drop=True)
+
+    @cached_property
+    def bank_items(self) -> Ints:
+        """The row of `bank` at each position, or -1. Returns (forms, width)."""
+        counts = self.rows.status.isin(["scored", "constructed"]).to_numpy()
+        return self._by_position(np.where(counts, pd.Index(self.bank.item_id).get_indexer(self.rows.item_id), -1), -1)
+
+    @cached_property
+    def parts(self) -> Ints:
+        """The part of the test that each position is in, from 0. Returns (forms, width)."""
+        return self._by_position(self.rows.part.to_numpy(float, na_value=1).astype(int) - 1, 0)
 
     @cached_property
     def scored(self) -> pd.DataFrame:
         """One row per form and place, with `form_number`, `place` and `item`, each counted from 0."""
-        scored = self.rows[self.rows.status == "scored"].sort_values(["form", "position"])
+        scored = self.rows[(self.rows.status == "scored") & self.rows.position.notna()].sort_values(
+            ["form", "position"]
+        )
         return scored.assign(
             form_number=self.names.get_indexer(scored.form),
             place=scored.groupby("form").cumcount(),
@@ -103,11 +129,16 @@ class Forms:
     def with_option_counts(self, strings: pd.Series, form: Ints) -> "Forms":
         """Where the key does not say how many options an item has, take the last letter that the test uses."""
         keyed = max((_option(letter) for key in self.scored.key for letter in key), default=0)
-        used = max(2, keyed + 1, int(self.letters(strings, form).max(initial=0)) + 1)
+        used = max(4 if self.is_bank else 2, keyed + 1, int(self.letters(strings, form).max(initial=0)) + 1)
         declared = self.rows.options.astype(float).fillna(
             self.rows.option_order.astype("string").str.len().astype(float)
         )
         return Forms(self.rows.assign(options=declared.fillna(used).astype(int)))
+
+    def _by_position(self, values: Ints, fill: int) -> Ints:
+        table = np.full((max(len(self.names), 1), max(self.width, 1)), fill, np.int32)
+        table[self.names.get_indexer(self.rows.form), self.rows.position.to_numpy(int) - 1] = values
+        return table
 
     def _by_place(self, values: pd.Series) -> Ints:
         table = np.zeros((max(len(self.names), 1), int(self.scored.place.to_numpy().max(initial=-1)) + 1), np.int32)

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.sheets.forms import Forms
+from scoreaudit.sheets.met import read_met
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds, group_means
+from scoreaudit.stats.met import Met
 from scoreaudit.stats.students.patterned_marks import filled_in_endings
 from scoreaudit.warehouse.schema import ROOM, TestId
 
 AT_FAULT = "there is a fault in the data: "
+NEEDS_A_FORM = "the method needs a fixed form, and does not apply to a test from a bank"
 NO_ACCOMMODATION = {
     *("", "none", "n", "no", "0", "00", "0.0", "f", "false", "n/a", "na", "null", "nan", ".", "-", "--"),
     *("no accommodation", "no accommodations", "not applicable"),
@@ -58,6 +61,25 @@ class Sheet:
         """Who marked at least one option."""
         return self.letters.max(axis=1, initial=-1) >= 0
 
+    @property
+    def met(self) -> Met:
+        """Items of every type, from a form or a bank."""
+        return self._met_and_sessions[0]
+
+    @property
+    def sessions(self) -> pd.DataFrame:
+        """`school_id`, `session_id` and `proctor_id`, one row per session."""
+        return self._met_and_sessions[1]
+
+    @cached_property
+    def _met_and_sessions(self) -> tuple[Met, pd.DataFrame]:
+        return read_met(self.students, self.forms, self.form)
+
+    @cached_property
+    def took_part(self) -> Bools:
+        """Who answered at least one item, of any type."""
+        return self.answered if len(self.forms.bank) == len(self.forms.items) else self.met.answered.any(axis=1)
+
     @cached_property
     def accommodated(self) -> Bools:
         """Who has the code of at least one accommodation."""
@@ -74,6 +96,8 @@ class Sheet:
     @property
     def why_no_answers(self) -> str:
         causes = self.students.fault.dropna()
+        if self.forms.is_bank and self.students.met.notna().any():
+            return NEEDS_A_FORM
         return AT_FAULT + causes.mode().iloc[0] if len(causes) else "the test has scores only"
 
     @cached_property
@@ -105,8 +129,11 @@ class Sheet:
     @cached_property
     def lots(self) -> Ints:
         """A number for each student that looks random, and follows from the answers alone: ids must decide nothing."""
-        weights = np.random.default_rng(0).integers(2**32, size=self.letters.shape[1], dtype=np.uint32)
-        return pd.util.hash_array(np.einsum("sp,p->s", self.letters.view(np.uint8), weights))
+        marks = self.letters.view(np.uint8)
+        if not marks.shape[1] and len(self.forms.bank):
+            marks = ((self.met.items + 1) * 16 + self.met.points + 1).view(np.uint32)
+        weights = np.random.default_rng(0).integers(2**32, size=marks.shape[1], dtype=np.uint32)
+        return pd.util.hash_array(np.einsum("sp,p->s", marks, weights))
 
     @cached_property
     def drawn_order(self) -> Ints:

@@ -6,7 +6,7 @@ from scoreaudit.spark.paths import usable
 from scoreaudit.warehouse.store import Record, Warehouse
 from scoreaudit.warehouse.tables.runs import RUNS
 
-FORMAT = 4
+FORMAT = 5
 
 
 def last_run(warehouse: Warehouse, finished: bool = False) -> Record | None:

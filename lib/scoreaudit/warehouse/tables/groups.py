@@ -31,3 +31,20 @@ TEACHER_FINDINGS = Table(
         *_FINDING,
     ),
 )
+_IN_SESSIONS = {
+    "n_rooms": Column("n_sessions", INT, "Sessions on file; a session counts once for each test."),
+    "n_analysed": Column("n_analysed", INT, "Those that count, sessions of a single student included."),
+    "expected_unusual": Column("expected_unusual", DOUBLE, "How many that would be at the rate among all sessions."),
+    "status": Column("status", TEXT, "`flagged` (a pattern across sessions), `clear` (none) or `not_analysed`."),
+    "group_score": Column("group_score", DOUBLE, "The sessions' mean evidence, in standard deviations of proctors."),
+}
+PROCTOR_FINDINGS = Table(
+    "proctor_findings",
+    "proctor and school, or proctor if `groups.teacher_ids` is `statewide`",
+    (
+        Column("proctor_id", TEXT, "Proctor."),
+        Column("school_id", TEXT, "School of the proctor's latest session."),
+        Column("district_id", TEXT, "Its district, if given."),
+        *(_IN_SESSIONS.get(column.name, column) for column in _FINDING),
+    ),
+)

@@ -16,6 +16,15 @@ AS_READ = pa.struct(
     ]
 )
 
+_SITTING = [("session_id", TEXT), ("proctor_id", TEXT)]
+MET = pa.struct(
+    [
+        *(("item_id", TEXT), ("response", TEXT), ("points", pa.int8())),
+        *(("first_response", TEXT), ("first_points", pa.int8())),
+        *(("seconds", pa.float32()), ("visits", pa.int16()), ("answered_at", DOUBLE), *_SITTING),
+    ]
+)
+
 RESPONSES = Table(
     "responses",
     "student and test",
@@ -35,6 +44,17 @@ RESPONSES = Table(
         Column("first_answers", TEXT, "The marks before any change, coded like `answers`."),
         Column("wrong_to_right", INT, "Number of answers changed from wrong to right, where only the count is known."),
         Column("seconds", pa.list_(pa.float32()), "Seconds spent at each position; null where unknown."),
+        Column(
+            "met",
+            pa.list_(MET),
+            "The items that the student met, in the order of delivery, where strings cannot say all that was given. "
+            "`points` is null where the key decides. `answered_at` is in seconds since 1970 on the local clock.",
+        ),
+        Column(
+            "sessions",
+            pa.list_(pa.struct(_SITTING)),
+            "With strings: the session of each `part` of the test, or one for all of it.",
+        ),
         Column("scale_score", DOUBLE, "The reported score."),
         Column("sex", TEXT, "Covariate of the paper's item model."),
         Column("race", TEXT, "Covariate of the paper's item model."),
@@ -64,16 +84,29 @@ ITEMS = Table(
     (
         *TEST_COLUMNS,
         Column("form", TEXT, "Form; empty where the test has one key."),
-        Column("position", INT, "Place in the answer string, from 1, with no gaps."),
+        Column("position", INT, "Place in the answer string, from 1, with no gaps; null in a bank."),
         Column("item_id", TEXT, "The same item on every form of the test. Made from form and position if not given."),
-        Column("key", TEXT, "The accepted letters, as printed on this form; `1` where only right and wrong are known."),
+        Column(
+            "key",
+            TEXT,
+            "The accepted letters, as printed on this form; `1` where only right and wrong are known. Of a "
+            "`constructed` item, the responses that earn all its points, separated by `|`.",
+        ),
         Column("options", INT, "Number of options, if given."),
         Column(
             "option_order", TEXT, "Where options are scrambled: `CABD` if this form's A is the item's C, and so on."
         ),
-        Column("status", TEXT, "`scored`; `constructed` (counts in the score only); `trial`, `dropped` or `credited`."),
+        Column(
+            "status", TEXT, "`scored` (one choice); `constructed` (any other type); `trial`, `dropped` or `credited`."
+        ),
         Column("topic", TEXT, "Topic, if given."),
         Column("compromised", BOOL, "Whether the item is known to have leaked."),
+        Column("part", INT, "The part of the test that it is in, from 1, if given."),
+        Column("max_points", INT, "The most that it can earn, if given."),
+        Column("a", DOUBLE, "The vendor's discrimination, in the logistic metric with no 1.7, if given."),
+        Column("b", DOUBLE, "The vendor's difficulty."),
+        Column("c", DOUBLE, "The vendor's chance of guessing right."),
+        Column("steps", pa.list_(DOUBLE), "The vendor's step difficulties, for generalised partial credit."),
     ),
 )
 
