@@ -5,12 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from tests import real_data
 from tests.in_memory import sheet_from
 
+from scoreaudit.detectors.ability import SHARED, honest_models, sittings
+from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.findings import LOW_SENSITIVITY
 from scoreaudit.detectors.steps import RESULT_TABLES
 from scoreaudit.settings import Settings
+from scoreaudit.stats.irt.other_scores import fit_other_scores
+from scoreaudit.stats.tampering.score import score_tampering
 from scoreaudit.studies.simulate.frames import simulate_state
 from scoreaudit.studies.simulate.kinds import ALL_UNUSUAL, EARLY_TOPIC, SHARED_LEAK
 from scoreaudit.studies.simulate.state import State
@@ -102,6 +107,31 @@ def test_an_accommodation_excuses_gains_only_for_those_who_had_it():
     ]
     assert caught[0] > 0.6
     assert caught[1] < 0.2
+
+
+def test_a_later_score_speaks_of_a_gain_as_its_regression_does():
+    rng = np.random.default_rng(1)
+    earlier = rng.normal(size=5_000)
+    later = 0.8 * earlier + rng.normal(0, 0.6, 5_000)
+    scores, room = np.column_stack([earlier, later]), np.zeros(5_000, int)
+    scores[0, 0] = np.nan
+    lean, precision = fit_other_scores(scores, room).lasting(scores, room, 1, np.array([True, False]))
+    exact = norm.logpdf(later, 0.8 * earlier + 0.3, 0.6) - norm.logpdf(later, 0.8 * earlier, 0.6)
+    assert np.abs(0.3 * lean - 0.3**2 / 2 * precision - exact)[1:].mean() < 0.03
+    assert lean[0] == precision[0] == 0
+
+
+def test_a_gain_that_lasted_is_better_excused():
+    state = simulated(38, schools=30, scenarios=("weakest_third",), cheating_share=0.15)
+    work = Work(sheet_from(state.responses, state.keys, (2023, 4, "math")), SETTINGS)
+    rooms, models = sittings(work), honest_models(work, work[SHARED])
+    weakest = 1.0 * (rooms.rank < 7) - 0.35
+    lasted, fell_back = (
+        score_tampering(rooms._replace(lasting=np.array([4 * kept * weakest, 4 + 0 * weakest])), models, -np.inf)
+        for kept in (0.6, -0.2)
+    )
+    assert np.median((lasted.log_unusual - fell_back.log_unusual)[lasted.log_tampered > 5]) > 1
+    assert np.array_equal(lasted.log_tampered, fell_back.log_tampered)
 
 
 def test_a_known_cut_score_adds_to_the_evidence():

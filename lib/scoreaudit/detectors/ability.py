@@ -171,7 +171,15 @@ def sittings(work: Work) -> Sittings:
     sheet = work.sheet
     rank = ranks_in_rooms(sheet.own_subject("prior"), sheet.room)
     supported = sheet.accommodated | sheet.language.isin(work[ABILITY].other_languages).to_numpy()
-    return Sittings(considered_answers(work), sheet.room_bounds, abilities(work), rank, supported)
+    return Sittings(considered_answers(work), sheet.room_bounds, abilities(work), rank, supported, _lasting(work))
+
+
+def _lasting(work: Work) -> Floats | None:
+    sheet, model = work.sheet, work[ABILITY]
+    if (later := f"next:{sheet.test.subject}") not in (names := model.score_names):
+        return None
+    earlier = np.array([name.startswith("prior:") for name in names])
+    return model.other_scores.lasting(_other_scores(sheet, names), sheet.room, names.index(later), earlier)
 
 
 def honest_models(work: Work, shared: SharedPatterns) -> HonestModels:

@@ -1,6 +1,7 @@
 """What a detector is: models fitted on a whole test, scores for bundles of schools, then a judgement of the test."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Generic, TypeVar
@@ -38,6 +39,11 @@ class Work:
     settings: Settings
     models: dict[str, Any] = field(default_factory=dict)  # a model, or the CannotFit that says why there is none
     _memo: dict[Callable[..., Any], Any] = field(default_factory=dict)
+
+    def has(self, model: Model[Any]) -> bool:
+        with suppress(CannotFit):
+            self[model]
+        return not isinstance(self.models[model.name], CannotFit)
 
     def __getitem__(self, model: Model[T]) -> T:
         if model.name not in self.models:
@@ -80,6 +86,7 @@ class Detector:
     score: Callable[[Work], Frames]
     judge: Callable[[Evidence], Frames] = lambda evidence: {}
     optional_models: tuple[Model[Any], ...] = ()  # it runs without these, where the data does not allow them
+    models_instead: tuple[Model[Any], ...] = ()  # enough on a test without a form of multiple choice
 
 
 def list_column(values: np.ndarray | pd.Series, rows: Ints, n_rows: int) -> pd.arrays.ArrowExtensionArray:

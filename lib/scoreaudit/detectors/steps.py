@@ -1,24 +1,25 @@
 """The three steps that take one test through every chosen detector: fit, score, judge."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
-from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Work
+from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
 from scoreaudit.detectors.findings import classroom_findings
 from scoreaudit.detectors.referred import YARDSTICK, Yardstick, as_the_state_saw_it, borrowed_models, borrows
 from scoreaudit.detectors.registry import CLASSROOM_DESCRIPTIONS, DETECTORS, chosen_detectors
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.drawing import in_drawn_order
-from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.sheets.sheet import NEEDS_A_FORM, Sheet
 from scoreaudit.warehouse.packing import model_of, packed_model
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
 
-MODELS = {model.name: model for each in DETECTORS for model in (*each.models, *each.optional_models)}
+MODELS = {
+    model.name: model for each in DETECTORS for model in (*each.models, *each.models_instead, *each.optional_models)
+}
 MODEL_KINDS = {name: model.kind for name, model in MODELS.items()} | {YARDSTICK: Yardstick}
 RESULT_TABLES: dict[str, Table] = {
     table.name: table
@@ -31,12 +32,9 @@ def fit_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
     sheet = in_drawn_order(sheet)
     work = Work(sheet, settings, borrowed_models(sheet, settings))
     for detector in chosen_detectors(settings):
-        with suppress(CannotFit):
-            for model in detector.models:
-                work[model]
+        if any([all(map(work.has, needed)) for needed in (detector.models, detector.models_instead) if needed]):
             for model in detector.optional_models:
-                with suppress(CannotFit):
-                    work[model]
+                work.has(model)
     return work.models
 
 
@@ -92,9 +90,14 @@ def skipped_detectors(unfitted: Mapping[str, str], settings: Settings) -> dict[s
     for detector in DETECTORS:
         if detector not in chosen_detectors(settings):
             skipped[detector.name] = f"the {detector.name} detector is turned off"
-        elif reasons := [unfitted[model.name] for model in detector.models if model.name in unfitted]:
-            skipped[detector.name] = reasons[0]
+        elif reason := _first_reason(detector.models, unfitted):
+            other = _first_reason(detector.models_instead, unfitted) if detector.models_instead else reason
+            skipped |= {detector.name: other if reason == NEEDS_A_FORM else reason} if other else {}
     return skipped
+
+
+def _first_reason(models: Sequence[Model[Any]], unfitted: Mapping[str, str]) -> str:
+    return next((unfitted[model.name] for model in models if model.name in unfitted), "")
 
 
 def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:

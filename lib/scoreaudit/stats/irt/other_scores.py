@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreaudit.stats.arrays import Floats, Ints, group_means
+from scoreaudit.stats.arrays import Bools, Floats, Ints, group_means
 
 OUTLIER = 3.5  # standard deviations; a scale's lowest and highest scores often lie far out
 MOST_VARIANCE_GROUPS = 6
@@ -32,6 +32,17 @@ class OtherScores:
             weights = np.linalg.solve(self.covariance[np.ix_(has, has)], self.covariance[np.ix_(has, ~has)])
             deviations[np.ix_(rows, ~has)] = deviations[np.ix_(rows, has)] @ weights
         return np.hstack([deviations, means]), np.minimum(known.sum(axis=1), MOST_VARIANCE_GROUPS - 1)
+
+    def lasting(self, scores: Floats, room: Ints, later: int, earlier: Bools) -> Floats:
+        """What a later score says of a lasting gain g, in sds: its log ratio is g x the first row - g^2/2 x the second.
+
+        later: that score's column. earlier: (scores,), those that foretell it. Returns (2, students); 0 if unknown.
+        """
+        deviations = _split_by_room(_scaled(scores, self.centres, self.scales), room)[1]
+        weights = np.linalg.solve(self.covariance[np.ix_(earlier, earlier)], self.covariance[earlier, later])
+        precision = 1 / (self.covariance[later, later] - weights @ self.covariance[earlier, later])
+        residuals = deviations[:, later] - deviations[:, earlier] @ weights
+        return precision * np.array([np.nan_to_num(residuals), np.isfinite(residuals)])
 
 
 def fit_other_scores(scores: Floats, room: Ints) -> OtherScores:

@@ -91,10 +91,13 @@ def mixture_power(sums: Floats) -> Floats:
     """The share of tampered rooms whose p-value is under TAIL.
 
     Their p-values are taken as Beta(a, 1) (Pounds & Morris 2003), so it is w = TAIL**a, and the excess of rooms under
-    TAIL**2 is w + TAIL times that under TAIL. Below the floor, tampering and misfit look alike.
+    TAIL**2 is w + TAIL times that under TAIL. Below the floor, tampering and misfit look alike. The excess
+    between the two levels is shrunk by its noise (James & Stein 1961), or a few honest rooms would multiply the rest.
     """
     excess, far_excess = sums[..., 1] - TAIL * sums[..., 0], sums[..., 2] - TAIL**2 * sums[..., 0]
-    return np.clip(np.nan_to_num(_ratio(far_excess, excess), nan=1.0) - TAIL, LOWEST_POWER, 1)
+    between, noise = excess - far_excess, 2 * TAIL * sums[..., 0]  # the count's variance, and its calibration's
+    between = between * np.maximum(1 - noise / np.maximum(between**2, 1e-300), 0)
+    return np.clip(np.nan_to_num(_ratio(far_excess, far_excess + between), nan=1.0) - TAIL, LOWEST_POWER, 1)
 
 
 def mixture_estimate(sums: Floats) -> Floats:

@@ -42,7 +42,7 @@ def score_tampering(sittings: Sittings, models: HonestModels, second_look_above:
 
 def _second_look(sittings: Sittings, models: HonestModels) -> Scores:
     scales = Scales(sittings.null(models))
-    unusual = list(unusual_rooms(scales, sittings.rank, models.topics))
+    unusual = list(unusual_rooms(scales, sittings, models.topics))
     for items, share in zip(models.shared.items, models.shared.taught, strict=True):
         unusual.append(
             np.log(max(share, LEAST_LESSON_PRIOR)) + lesson_on(scales, 0.0, np.tile(items, (sittings.n_rooms, 1)))

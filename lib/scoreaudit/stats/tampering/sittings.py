@@ -14,6 +14,7 @@ from scoreaudit.stats.tampering.honest_rooms import HonestRooms, fit_honest_room
 from scoreaudit.stats.tampering.room_effects import RoomEffects
 from scoreaudit.stats.tampering.room_shifts import Abilities
 
+KEPT_SHARES = np.array([0, 0.3, 0.6])  # of a true gain, a year later; all as likely
 CELLS_AT_ONCE = 200_000  # some hundred bytes each
 
 
@@ -43,6 +44,7 @@ class Sittings(NamedTuple):
     abilities: Abilities
     rank: Ints  # (students,): the level of last year's score in the room; see `chosen.ranks_in_rooms`
     supported: Bools  # (students,): has an accommodation, or another language than most
+    lasting: Floats | None = None  # (2, students): see `OtherScores.lasting`; None without next year's scores
 
     @property
     def n_rooms(self) -> int:
@@ -54,7 +56,15 @@ class Sittings(NamedTuple):
         bounds = np.append(0, sizes.cumsum())
         rows = np.arange(bounds[-1]) + np.repeat(self.bounds[rooms] - bounds[:-1], sizes)
         abilities = Abilities(*(values[rows] for values in self.abilities))
-        return rows, Sittings(self.answers.take(rows), bounds, abilities, self.rank[rows], self.supported[rows])
+        known = self.rank[rows], self.supported[rows], None if self.lasting is None else self.lasting[:, rows]
+        return rows, Sittings(self.answers.take(rows), bounds, abilities, *known)
+
+    def lasted(self, gain: float) -> Floats:
+        """The ratio of each student's next score, had they truly gained so many sds. Returns (students, 1)."""
+        if self.lasting is None:
+            return np.ones((len(self.rank), 1), np.float32)
+        kept = KEPT_SHARES * gain
+        return np.exp(self.lasting.T @ [kept, -(kept**2) / 2]).mean(axis=1, keepdims=True, dtype=np.float32)
 
     def in_parts(self, rooms: Ints) -> Iterator[tuple[Ints, Ints, "Sittings"]]:
         """Some of these rooms at a time, with their rows and sittings."""

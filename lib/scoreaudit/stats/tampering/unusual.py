@@ -18,6 +18,7 @@ from scoreaudit.stats.tampering.item_sets import any_set, cell_factors, listed_s
 from scoreaudit.stats.tampering.random_fixes import RandomFixes
 from scoreaudit.stats.tampering.room_effects import ItemEffects
 from scoreaudit.stats.tampering.scales import Scales, Shares
+from scoreaudit.stats.tampering.sittings import Sittings
 
 LESSON = Shares(np.array([0.3, 0.55, 0.8, 1.0]), (0.1, 0.15, 0.15, 0.6))  # most lessons reach the whole room
 LEARNT = (0.3, 0.5, 0.7)  # the share of misses that a lesson puts right
@@ -26,15 +27,16 @@ EASIER_BY = (1.0, 2.0)  # logits
 FEW_ITEMS = 5
 LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
 ABLER_PRIOR_BY_SIZE = (30, 60), (0.03, 2.0)  # a larger room is several classes, which may be tracked
+TAUGHT_GAIN = 0.5  # about what an outstanding teacher or a tutor adds, in the same units
 TUTORED_GAINS = (2, 4)  # in points, for the weakest
 OWN_SYLLABUS = (0.15, 0.5, 1.5)  # further variance of the room's effects on items
 LONGEST_ODDS_OF_GUESSING = 1e4  # so that one student who gave up cannot excuse a room
 
 
-def unusual_rooms(scales: Scales, rank: Ints, topics: Bools) -> Iterator[Floats]:
-    """Each hypothesis's log ratio, with its weight, (rooms,). rank: as in `Sittings`. topics: (topics, items)."""
+def unusual_rooms(scales: Scales, sittings: Sittings, topics: Bools) -> Iterator[Floats]:
+    """Each hypothesis's log ratio, with its weight, (rooms,). topics: (topics, items)."""
     yield from _lessons(scales, topics)
-    yield from _uneven_gains(scales, rank)
+    yield from _uneven_gains(scales, sittings)
     yield from _giving_up(scales)
     honest = scales.honest
     usual = honest.item_effects.log_marginal(honest.sums.item_score)
@@ -82,19 +84,22 @@ def _lessons(scales: Scales, topics: Bools) -> Iterator[Floats]:
         yield np.log(0.05) + lesson_on(scales, *listed_set(by_item, topics))
 
 
-def _uneven_gains(scales: Scales, rank: Ints) -> Iterator[Floats]:
-    """An outstanding teacher, tutoring for some, or a group that is abler than the rest, such as a top set."""
-    bounds = scales.rooms.bounds
+def _uneven_gains(scales: Scales, sittings: Sittings) -> Iterator[Floats]:
+    """An outstanding teacher, tutoring for some, or a group that is abler than the rest, such as a top set.
+
+    Part of a true gain lasts, so these excuse less where next year's scores fall back.
+    """
+    bounds, rank, lasted = scales.rooms.bounds, sittings.rank, sittings.lasted(TAUGHT_GAIN)
     taught = taught_students(scales.rooms, scales.honest)
-    abler = [scales.abler(lead) for lead in LEADS]
+    abler = [scales.abler(lead) * sittings.lasted(lead) for lead in LEADS]
     abler_prior = np.interp(np.diff(bounds), *ABLER_PRIOR_BY_SIZE)
     for found in taught:
-        yield np.log(0.015 / len(taught)) + scales.weigh(found).log_ratio
+        yield np.log(0.015 / len(taught)) + scales.weigh(found._replace(ratios=found.ratios * lasted)).log_ratio
     for by_step in abler:
         yield np.log(abler_prior / len(abler)) + scales.over_shares(by_step).log_ratio
     fixes = RandomFixes(scales.rooms, scales.usual_weights)
     weakest = fixes.for_chosen(chosen.by_score(fixes.cells.shape[1], TUTORED_GAINS, (1.0,)), fixes.n_wrong)
-    yield np.log(0.04) + scales.weigh(weakest).log_ratio
+    yield np.log(0.04) + scales.weigh(weakest._replace(ratios=weakest.ratios * lasted)).log_ratio
     if (rank < chosen.RANKS).any():
         usual = np.column_stack([scales.at_usual_shift(by_step) for by_step in abler])
         who = chosen.choose(chosen.by_rank(np.eye(len(abler))), rank, usual, bounds)
