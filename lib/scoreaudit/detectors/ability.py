@@ -14,7 +14,7 @@ from scoreaudit.detectors.base import CannotFit, Model, Work, once_per_sheet
 from scoreaudit.detectors.gains import share_at_cut
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import NOT_PRESENTED, Answers
-from scoreaudit.stats.arrays import Floats
+from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.irt import BinaryModel, Kind, fit_binary
 from scoreaudit.stats.irt.miskeys import SuspectKeys, suspect_keys
 from scoreaudit.stats.irt.options import DistractorModel, fit_distractors
@@ -67,12 +67,23 @@ def fitting_sample(work: Work) -> Work:
         raise CannotFit(sheet.why_no_answers)
     if sheet.answered.sum() < FEWEST_STUDENTS or sheet.answers.n_items < FEWEST_ITEMS:
         raise CannotFit(f"item response models need {FEWEST_STUDENTS} students with answers and {FEWEST_ITEMS} items")
-    rows = sheet.drawn_order[sheet.answered[sheet.drawn_order]]
-    enough = int(min(ENOUGH_PER_ITEM * _items_per_place(sheet.answers), MOST_STUDENTS))
-    is_drawn, form = np.isin(sheet.room[rows], sheet.room[rows[:enough]]), sheet.form[rows]
+    rows = drawn_rooms(sheet, sheet.answered, ENOUGH_PER_ITEM * _items_per_place(sheet.answers))
+    return Work(sheet.take(rows), work.settings, work.models)
+
+
+def drawn_rooms(sheet: Sheet, eligible: Bools, enough: float) -> Ints:
+    """The rows of about enough of these students."""
+    rows = sheet.drawn_order[eligible[sheet.drawn_order]]
+    is_drawn, form = np.isin(sheet.room[rows], sheet.room[rows[: int(min(enough, MOST_STUDENTS))]]), sheet.form[rows]
     # A rare form would be lost to sampling, so all who hold one are kept.
     is_rare = np.bincount(form[is_drawn], minlength=form.max() + 1) < FEWEST_PER_ITEM["3pl"]
-    return Work(sheet.take(rows[is_drawn | is_rare[form]]), work.settings, work.models)
+    return rows[is_drawn | is_rare[form]]
+
+
+def predicting_scores(other_scores: pd.DataFrame) -> tuple[str, ...]:
+    """The names of the commonest, as many as these students can bear."""
+    counts = other_scores.count()
+    return tuple(counts[counts >= FEWEST_STUDENTS].nlargest(len(other_scores) // (2 * STUDENTS_PER_PREDICTOR)).index)
 
 
 def _items_per_place(answers: Answers) -> float:
@@ -85,8 +96,7 @@ def _other_scores(sheet: Sheet, names: tuple[str, ...]) -> Floats:
 
 def _fit_ability(sample: Work, tolerance: float = 0.1) -> AbilityModel:
     sheet, answers = sample.sheet, considered_answers(sample)
-    counts = sheet.students[sheet.other_scores].count()
-    names = tuple(counts[counts >= FEWEST_STUDENTS].nlargest(len(sheet) // (2 * STUDENTS_PER_PREDICTOR)).index)
+    names = predicting_scores(sheet.students[sheet.other_scores])
     other_scores = fit_other_scores(_other_scores(sheet, names), sheet.room)
     predictors, groups = other_scores.predictors(_other_scores(sheet, names), sheet.room)
     kind = next(kind for kind, fewest in FEWEST_PER_ITEM.items() if len(sheet) / _items_per_place(answers) >= fewest)

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Floats, Ints
-from scoreaudit.stats.irt.population import LARGEST_PRIOR_MEAN, Population
+from scoreaudit.stats.irt.population import Population, Regression
 from scoreaudit.stats.irt.posterior import GRID, blocks, expectation, scored
 from scoreaudit.stats.irt.search import DAMPING, Evaluation, maximise
 
@@ -63,11 +63,8 @@ class BinaryModel:
         return np.log(_curves(self.slope, self.intercept, self.guessing, abilities)[0])
 
     def prior(self, predictors: Floats, variance_groups: Ints | None = None) -> tuple[Floats, Floats]:
-        """Each student's mean and sd of ability before their answers are seen. A new group gets the common sd."""
-        mean = np.clip(predictors @ self.coefficients + self.constant, -LARGEST_PRIOR_MEAN, LARGEST_PRIOR_MEAN)
         sds = np.append(self.group_residual_sd, self.residual_sd)
-        groups = np.full(len(mean), -1) if variance_groups is None else np.minimum(variance_groups, len(sds) - 1)
-        return mean, sds[groups]
+        return Regression(self.coefficients, self.constant, sds).prior(predictors, variance_groups)
 
 
 def fit_binary(
@@ -143,12 +140,16 @@ def fit_binary(
     )
 
 
+def guessing_logits(blind_guess: Floats) -> Floats:
+    """Distractors draw weak students, who so do a little worse than a blind guess."""
+    return logit(np.clip(0.8 * blind_guess, 0.02, 0.4))
+
+
 def _item_priors(answers: Answers, kind: Kind, priors: BinaryPriors) -> tuple[Floats, Floats]:
     """Means and precisions of slope, intercept and, in a 3PL, the logit of guessing. Each is (items, 2 or 3)."""
     means = np.zeros((answers.n_items, 3))
     means[:, 0] = priors.slope_mean
-    blind_guess = answers.key.sum(axis=1) / np.maximum(answers.option_counts, 1)
-    from_options = logit(np.clip(0.8 * blind_guess, 0.02, 0.4))
+    from_options = guessing_logits(answers.key.sum(axis=1) / np.maximum(answers.option_counts, 1))
     means[:, 2] = from_options if priors.guessing_logit_mean is None else priors.guessing_logit_mean
     precisions = np.tile(
         1 / np.square([priors.slope_sd, priors.intercept_sd, priors.guessing_logit_sd]), (len(means), 1)

@@ -3,6 +3,8 @@
 ability ~ N(predictors @ coefficients + constant, residual_sd[group]^2), held to overall mean 0 and variance 1.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from scoreaudit.stats.arrays import Floats, Ints
@@ -12,6 +14,19 @@ LARGEST_PRIOR_MEAN = 4.5  # one wild score must not put a student off the grid
 _LEAST_VARIANCE = 0.15**2  # the grid cannot resolve a narrower prior
 _GROUP_PRECISION = 10.0  # of a group's log variance about the common one: worth 20 students of known ability
 _COMMON_WEIGHT = 2.0  # of a prior that keeps the residual variance from 0 when students are few
+
+
+@dataclass(frozen=True)
+class Regression:
+    coefficients: Floats  # (predictors,)
+    constant: float
+    sds: Floats  # the residual sd of each variance group, and then of all students
+
+    def prior(self, predictors: Floats, variance_groups: Ints | None = None) -> tuple[Floats, Floats]:
+        """Each student's mean and sd of ability before their answers are seen. A new group gets the common sd."""
+        mean = np.clip(predictors @ self.coefficients + self.constant, -LARGEST_PRIOR_MEAN, LARGEST_PRIOR_MEAN)
+        groups = np.full(len(mean), -1) if variance_groups is None else np.minimum(variance_groups, len(self.sds) - 1)
+        return mean, self.sds[groups]
 
 
 class Population:

@@ -54,6 +54,14 @@ def fit_times(
     return model
 
 
+def usual_seconds(seconds: Floats, items: Ints, n_items: int) -> Floats:
+    """Each item's geometric mean, as if two more students took the test's usual time. NaN if nothing was timed."""
+    known = (seconds > 0) & np.isfinite(seconds) & (items >= 0)
+    logs, timed = np.log(seconds[known]), items[known]
+    overall = logs.mean(dtype=float) if len(logs) else np.nan
+    return np.exp((np.bincount(timed, logs, n_items) + 2 * overall) / (np.bincount(timed, minlength=n_items) + 2))
+
+
 def pace(seconds: Floats, items: Ints, model: TimeModel) -> Pace:
     """Speed, and the fit statistic of Sinharay (2018)."""
     saved = model.log_seconds[items] - np.log(seconds)
