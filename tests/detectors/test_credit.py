@@ -6,8 +6,10 @@ from tests.stats.made_up_banks import TEST, adaptive_state, bank_sheet, on_vendo
 
 from scoreaudit.detectors.base import CannotFit, Work
 from scoreaudit.detectors.credit import CREDIT, Credit, considered_met, credit_prior
+from scoreaudit.detectors.steps import fit_models, score_bundle
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.packing import model_of, packed_model
+from scoreaudit.warehouse.tables.item_parameters import ITEM_CURVES, ITEM_DRIFT
 
 
 def work_on(students, statuses, keys="ABCD" * 3):
@@ -46,3 +48,18 @@ def test_a_form_is_fitted_only_with_sessions_or_other_types_of_item():
     work = work_on([{"answers": "2ABCDDDDDDDD"}, *students], ["constructed"] + ["scored"] * 11)
     assert work[CREDIT].curves.max_points.tolist() == [1] * 11 + [2]
     assert considered_met(work).answered[0].tolist() == [True] * 4 + [False] * 8
+
+
+def test_the_items_tables_name_the_item_that_drifted():
+    state, settings = adaptive_state(2, 1500, 120), Settings(detectors="items")
+    steps = state.bank.steps.copy()
+    steps[60] += 1.5
+    steps[:10] = np.nan
+    sheet = bank_sheet(state, on_vendor_scale(state.bank._replace(steps=steps), 0, 1, metric=1.7))
+    frames = score_bundle(sheet, fit_models(sheet, settings), settings)
+    curves, drift = (table.conform(frames[table.name]).to_pandas() for table in (ITEM_CURVES, ITEM_DRIFT))
+    assert curves.origin.value_counts().to_dict() == {"vendor": 109, "fitted": 10, "refitted": 1}
+    assert curves.sort_values("item_id").intercepts.map(len).tolist() == state.bank.max_points.tolist()
+    (row,) = drift[drift.flagged.eq(True)].itertuples()
+    assert (row.item_id, row.direction, len(drift)) == ("i00060", "easier", 110)
+    assert row.observed > row.expected and "multiplied by 1." in row.note

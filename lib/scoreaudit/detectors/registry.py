@@ -5,6 +5,7 @@ from scoreaudit.detectors.base import Detector
 from scoreaudit.detectors.classrooms import CLASSROOM_DESCRIPTIONS
 from scoreaudit.detectors.copying import COPYING
 from scoreaudit.detectors.gains import GAINS
+from scoreaudit.detectors.items import ITEM_DESCRIPTIONS
 from scoreaudit.detectors.paper import PAPER
 from scoreaudit.detectors.person_fit import PERSON_FITS
 from scoreaudit.detectors.preknowledge import PREKNOWLEDGE_OF_ITEMS
@@ -22,6 +23,7 @@ DETECTORS: tuple[Detector, ...] = (
     PERSON_FITS,
     PREKNOWLEDGE_OF_ITEMS,
     TIMINGS,
+    ITEM_DESCRIPTIONS,
 )
 
 

@@ -18,7 +18,9 @@ from scoreaudit.settings.research import ResearchSettings
 from scoreaudit.settings.signals import SignalSettings
 
 _WINDOWS_PATH = re.compile(r'^[^#\'\n]*"(?:[A-Za-z]:|[\w. -]+)\\(?![\\"]|u[0-9a-fA-F]{4})', re.MULTILINE)
-DetectorName = Literal["paper", "tampering", "copying", "gains", "changes", "person_fit", "preknowledge", "timing"]
+DetectorName = Literal[
+    "paper", "tampering", "copying", "gains", "changes", "person_fit", "preknowledge", "timing", "items"
+]
 
 
 class Settings(SignalSettings):
