@@ -28,9 +28,9 @@ def simulate(
     """Simulate a state, with planted cheating and the truth about it. docs/simulator.md lists what --set takes."""
     from scoreaudit.spark.session import get_spark
     from scoreaudit.studies.simulate.files import write_state
-    from scoreaudit.studies.simulate.state import read_state
+    from scoreaudit.studies.simulate.state import State, read_state
 
-    state = read_state([f"schools={schools}", f"seed={seed}", *(overrides or [])])
+    state = read_state(State, [f"schools={schools}", f"seed={seed}", *(overrides or [])])
     if single_file and file_format != Format.csv:
         raise InputError(f"--single-file: {file_format} is written as a folder. Leave out --single-file or --format.")
     responses = write_state(get_spark(), state, out, file_format.value, single_file)

@@ -123,4 +123,4 @@ def test_the_smallest_state_works(seed):
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=setting.partition("=")[0]):
-        read_state([setting])
+        read_state(State, [setting])

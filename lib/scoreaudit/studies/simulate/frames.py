@@ -30,7 +30,7 @@ class Simulated:
     retests: pd.DataFrame | None = None
 
 
-def _stack(parts: Iterable[Tables]) -> Tables:
+def stack(parts: Iterable[Tables]) -> Tables:
     frames = defaultdict(list)
     for part in parts:
         for name, frame in part.items():
@@ -55,10 +55,10 @@ def _block_parts(state: State, block: int) -> Iterator[Tables]:
 
 def simulate_block(state: State, block: int) -> Tables:
     """All years of one block of schools. It depends on nothing but the state and the block's number."""
-    return _stack(_block_parts(state, block))
+    return stack(_block_parts(state, block))
 
 
 def simulate_state(state: State) -> Simulated:
     items = item_rows(state)
-    tables = _stack(simulate_block(state, block) for block in range(state.n_blocks))
+    tables = stack(simulate_block(state, block) for block in range(state.n_blocks))
     return Simulated(items=items, keys=key_strings(items), **tables)

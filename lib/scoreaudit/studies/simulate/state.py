@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, StringConstraints, ValidationError, model_validator
@@ -20,11 +20,26 @@ Subject = Annotated[str, StringConstraints(to_lower=True, pattern=r"^\w[\w ]*$")
 SCHOOLS_PER_BLOCK = 50
 
 
-class State(Section):
+class Seeded(Section):
     seed: int = Field(0, ge=0)
     """The same seed and settings always give the same state."""
     schools: int = Field(200, ge=1, le=99_999)
     """Number of schools. Each has about 3 rooms and 80 students in a grade."""
+
+    @property
+    def n_blocks(self) -> int:
+        """Blocks of schools are independent: students move within a block only."""
+        return -(-self.schools // SCHOOLS_PER_BLOCK)
+
+    def rng(self, *purpose: object) -> np.random.Generator:
+        """A stream for each purpose, so that one switch leaves all other draws as they were."""
+        return np.random.default_rng([self.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
+
+
+AnyState = TypeVar("AnyState", bound=Seeded)
+
+
+class State(Seeded):
     first_year: int = Field(2022, ge=1950, le=2070)
     """The first spring on file."""
     years: int = Field(3, ge=1, le=30)
@@ -108,11 +123,6 @@ class State(Section):
         return self
 
     @property
-    def n_blocks(self) -> int:
-        """Blocks of schools are independent: students move within a block only."""
-        return -(-self.schools // SCHOOLS_PER_BLOCK)
-
-    @property
     def all_years(self) -> range:
         return range(self.first_year, self.first_year + self.years)
 
@@ -122,16 +132,12 @@ class State(Section):
         shares += ["copier_share", "preknowledge_share"]
         return self.model_copy(update=dict.fromkeys(shares, 0.0))
 
-    def rng(self, *purpose: object) -> np.random.Generator:
-        """A stream for each purpose, so that one switch leaves all other draws as they were."""
-        return np.random.default_rng([self.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
 
-
-def read_state(overrides: Sequence[str]) -> State:
+def read_state(kind: type[AnyState], overrides: Sequence[str]) -> AnyState:
     """A state from KEY=VALUE texts."""
     pairs = (override.partition("=") for override in overrides)
     try:
-        return State.model_validate({key.strip(): value.strip() for key, _, value in pairs})
+        return kind.model_validate({key.strip(): value.strip() for key, _, value in pairs})
     except ValidationError as error:
         problem = error.errors()[0]
         cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
