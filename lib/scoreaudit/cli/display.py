@@ -101,9 +101,13 @@ def summary_lines(summary: "Summary") -> Iterator[str]:
         yield f"Tests    {summary.tests_on_file:,} on file, {summary.tests_analysed:,} analysed in this run"
         for detector, reasons in found.tests_not_covered.items():
             yield from _reasons({f"without {detector}: {reason}": count for reason, count in reasons.items()})
-        not_analysed = sum(found.rooms_not_analysed.values())
-        yield f"Rooms    {found.rooms_flagged:,} flagged, {found.rooms_clear:,} clear, {not_analysed:,} not analysed"
+        yield _statuses("Rooms", found.rooms_flagged, found.rooms_clear, sum(found.rooms_not_analysed.values()))
         yield from _reasons(found.rooms_not_analysed)
+        if any(sessions := (found.sessions_flagged, found.sessions_clear, sum(found.sessions_not_analysed.values()))):
+            yield _statuses("Sessions", *sessions)
+            yield from _reasons(found.sessions_not_analysed)
+        if found.proctors:
+            yield _statuses("Proctors", *(found.proctors.get(name, 0) for name in ("flagged", "clear", "not_analysed")))
         if "paper" in found.tests_covered:
             yield f"Paper    {found.paper_flags:,} by Jacob & Levitt's rule, which some rooms meet in an honest state"
         yield (
@@ -116,6 +120,10 @@ def summary_lines(summary: "Summary") -> Iterator[str]:
     if len(found.warnings) > MOST_WARNINGS:
         yield f"Warning  {len(found.warnings) - MOST_WARNINGS:,} more are in the tables `data_faults` and `runs`."
     yield f"Tables   {summary.warehouse}"
+
+
+def _statuses(title: str, flagged: int, clear: int, not_analysed: int) -> str:
+    return f"{title:9}{flagged:,} flagged, {clear:,} clear, {not_analysed:,} not analysed"
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -1,16 +1,17 @@
 """What a run did and found, for people and for schedulers. It names no student."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Row
 
 from scoreaudit.pipeline.fingerprints import Rows
-from scoreaudit.warehouse.schema import TEST, TestId
+from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.store import Record, Warehouse
 from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS, ITEM_MODELS
+from scoreaudit.warehouse.tables.groups import PROCTOR_FINDINGS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS
 
 MOST_FAULTS_LISTED = 200
@@ -18,11 +19,15 @@ MOST_FAULTS_LISTED = 200
 
 @dataclass
 class Findings:
-    """Of the whole warehouse. A room counts once for each test."""
+    """Of the whole warehouse. A room or a session counts once for each test."""
 
     rooms_flagged: int = 0
     rooms_clear: int = 0
     rooms_not_analysed: dict[str, int] = field(default_factory=dict)  # by reason
+    sessions_flagged: int = 0
+    sessions_clear: int = 0
+    sessions_not_analysed: dict[str, int] = field(default_factory=dict)  # by reason
+    proctors: dict[str, int] = field(default_factory=dict)  # by status
     paper_flags: int = 0
     pairs_flagged: int = 0
     tests_covered: dict[str, int] = field(default_factory=dict)  # by detector
@@ -58,7 +63,11 @@ class Summary:
 
 
 def count_changes(warehouse: Warehouse) -> dict[str, int]:
-    return {row[0]: row[1] for row in sorted(warehouse.read(FINDING_CHANGES).groupBy("change").count().collect())}
+    return _count_by(warehouse, FINDING_CHANGES, "change")
+
+
+def _count_by(warehouse: Warehouse, table: Table, name: str) -> dict[str, int]:
+    return {row[0]: row[1] for row in sorted(warehouse.read(table).groupBy(name).count().collect())}
 
 
 def describe_tests(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) -> Findings:
@@ -80,16 +89,21 @@ def describe_tests(warehouse: Warehouse, tests: Rows, detectors: Sequence[str]) 
 
 def with_counts(warehouse: Warehouse, found: Findings) -> Findings:
     totals: Counter[tuple[str, str]] = Counter()
-    not_analysed: Counter[str] = Counter()
+    not_analysed: dict[str, Counter[str]] = defaultdict(Counter)
     for row in warehouse.records(FINDING_COUNTS):
         totals[row["kind"], row["status"]] += row["n"]
         if row["status"] == "not_analysed":
-            not_analysed[row["reason"]] += row["n"]
+            not_analysed[row["kind"]][row["reason"]] += row["n"]
+    has_sessions = any(kind == "session" for kind, _ in totals)
     return replace(
         found,
         rooms_flagged=totals["room", "flagged"],
         rooms_clear=totals["room", "clear"],
-        rooms_not_analysed=dict(not_analysed.most_common()),
+        rooms_not_analysed=dict(not_analysed["room"].most_common()),
+        sessions_flagged=totals["session", "flagged"],
+        sessions_clear=totals["session", "clear"],
+        sessions_not_analysed=dict(not_analysed["session"].most_common()),
+        proctors=_count_by(warehouse, PROCTOR_FINDINGS, "status") if has_sessions else {},
         paper_flags=totals["paper", "flagged"],
         pairs_flagged=totals["pair", "flagged"],
     )

@@ -8,21 +8,24 @@ import pandas as pd
 from scoreaudit.warehouse.schema import ROOM, TEST, records
 
 Flag = dict[str, Any]
-KEY = [*TEST, *ROOM, "kind", "student_id", "other_student_id"]
+KEY = [*TEST, *ROOM, "kind", "session_id", "student_id", "other_student_id"]
 NOTABLE_Q_RATIO = 2
 NEGLIGIBLE_Q = 0.001  # below this, a q-value's moves tell a reader nothing
 
 
-def finding_changes(rooms: pd.DataFrame, flagged_pairs: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+def finding_changes(
+    rooms: pd.DataFrame, sessions: pd.DataFrame, flagged_pairs: pd.DataFrame, history: pd.DataFrame
+) -> pd.DataFrame:
     """Rows of `finding_changes`, but for the run's number."""
-    return pd.DataFrame(compare(records(history), _current_flags(rooms, flagged_pairs)))
+    return pd.DataFrame(compare(records(history), _current_flags(rooms, sessions, flagged_pairs)))
 
 
-def _current_flags(rooms: pd.DataFrame, pairs: pd.DataFrame) -> list[Flag]:
+def _current_flags(rooms: pd.DataFrame, sessions: pd.DataFrame, pairs: pd.DataFrame) -> list[Flag]:
     pairs = pairs.rename(columns={"copier_id": "student_id", "source_id": "other_student_id", "direction": "pattern"})
     pairs = pairs.merge(rooms[[*TEST, *ROOM, "district_id"]], on=[*TEST, *ROOM], how="left").assign(kind="pair")
-    flagged = rooms[rooms.status == "flagged"].assign(kind="room", student_id=None, other_student_id=None)
-    return records(flagged) + records(pairs)
+    # A session stays the same one when a correction changes its main class.
+    groups = rooms.assign(kind="room"), sessions.assign(kind="session", classroom_id=None)
+    return [flag for rows in groups for flag in records(rows[rows.status == "flagged"])] + records(pairs)
 
 
 def compare(history: Sequence[Flag], flags: Sequence[Flag]) -> Iterator[Flag]:
@@ -41,7 +44,7 @@ def compare(history: Sequence[Flag], flags: Sequence[Flag]) -> Iterator[Flag]:
 
 
 def _key(flag: Mapping[str, Any]) -> tuple:
-    return tuple(flag[name] for name in KEY)
+    return tuple(flag.get(name) for name in KEY)
 
 
 def _differs(before: Flag, now: Flag) -> bool:

@@ -16,6 +16,7 @@ from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.inputs import ITEMS
 from scoreaudit.warehouse.tables.research import PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS, FINDING_HISTORY
+from scoreaudit.warehouse.tables.sessions import SESSION_FINDINGS
 from scoreaudit.warehouse.tables.signals import PARTICIPATION
 
 NEEDED_COLUMNS = {
@@ -25,6 +26,7 @@ NEEDED_COLUMNS = {
     COPYING_PAIRS: [*TEST, *ROOM, "copier_id", "source_id", "direction", "q_value"],  # flagged pairs, once each
     FINDING_HISTORY: FINDING_HISTORY.names,
     ITEMS: [*TEST, "item_id", "status", "topic"],
+    SESSION_FINDINGS: [*TEST, "school_id", "session_id", "district_id", "status", "reason", "pattern", "q_value"],
 }
 POOLED_TABLES = {
     table.name: table
@@ -84,14 +86,19 @@ def _rooms(tables: Frames) -> pd.DataFrame:
 def _of_flags(tables: Frames) -> Frames:
     rooms = tables[CLASSROOM_FINDINGS.name]
     flagged = rooms[rooms.status == "flagged"].dropna(subset="suspect_items")
-    changes = finding_changes.finding_changes(rooms, tables[COPYING_PAIRS.name], tables[FINDING_HISTORY.name])
+    sessions, pairs, history = (tables[table.name] for table in (SESSION_FINDINGS, COPYING_PAIRS, FINDING_HISTORY))
+    changes = finding_changes.finding_changes(rooms, sessions, pairs, history)
     return {FINDING_CHANGES.name: changes, TOPIC_CHECKS.name: topic_checks(flagged, tables[ITEMS.name])}
 
 
 def _counts(tables: Frames) -> Frames:
-    rooms, measures = tables[CLASSROOM_FINDINGS.name], tables[CLASSROOM_MEASURES.name]
+    def by_status(kind: str, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[[*TEST, "status"]].assign(kind=kind, reason=rows.reason.where(rows.status == "not_analysed"))
+
+    measures = tables[CLASSROOM_MEASURES.name]
     kinds = [
-        rooms[[*TEST, "status"]].assign(kind="room", reason=rooms.reason.where(rooms.status == "not_analysed")),
+        by_status("room", tables[CLASSROOM_FINDINGS.name]),
+        by_status("session", tables[SESSION_FINDINGS.name]),
         measures.loc[measures.paper_flag.eq(True), TEST].assign(kind="paper", status="flagged"),
         tables[COPYING_PAIRS.name][TEST].assign(kind="pair", status="flagged"),
     ]

@@ -76,24 +76,29 @@ FINDING_COUNTS = Table(
     "test, kind of finding, status and reason",
     (
         *TEST_COLUMNS,
-        Column("kind", TEXT, "`room` for `classroom_findings`, `paper` for the paper's flag, or `pair`."),
-        Column("status", TEXT, "As in `classroom_findings`. Of the other kinds, only `flagged` is counted."),
-        Column("reason", TEXT, "Why the rooms were not analysed; otherwise null."),
-        Column("n", LONG, "How many rooms, or pairs."),
+        Column("kind", TEXT, "`room`, `session`, `pair`, or `paper` for the paper's flag."),
+        Column("status", TEXT, "As in the findings. Of `pair` and `paper`, only `flagged` is counted."),
+        Column("reason", TEXT, "Why the rooms or sessions were not analysed; otherwise null."),
+        Column("n", LONG, "How many rooms, sessions or pairs."),
     ),
 )
 
 _CHANGE_COLUMNS = (
     *TEST_COLUMNS,
     *ROOM_COLUMNS,
-    Column("district_id", TEXT, "The room's district, if given."),
-    Column("kind", TEXT, "`room` for a flag in `classroom_findings`, `pair` for one in `copying_pairs`."),
+    Column("district_id", TEXT, "The room's or session's district, if given."),
+    Column(
+        "kind",
+        TEXT,
+        "`room`, `session` or `pair`: a flag in `classroom_findings`, `session_findings` or `copying_pairs`.",
+    ),
+    Column("session_id", TEXT, "Of a session, whose `classroom_id` is null."),
     Column("student_id", TEXT, "Of a pair, the student whose id sorts first."),
     Column("other_student_id", TEXT, "The pair's other student."),
     Column("change", TEXT, "`new`, `withdrawn`, or `changed`: another pattern or direction, or q moved twofold."),
     Column("q_value", DOUBLE, "The flag's q-value; null if it is withdrawn."),
     Column("previous_q_value", DOUBLE, "Its q-value when it was last listed."),
-    Column("pattern", TEXT, "A room's `pattern`, or a pair's `direction`; null if it is withdrawn."),
+    Column("pattern", TEXT, "A room's or session's `pattern`, or a pair's `direction`; null if it is withdrawn."),
     Column("previous_pattern", TEXT, "The same when it was last listed."),
     Column("run_number", LONG, "The run's `number`."),
 )
