@@ -17,7 +17,7 @@ from scoreaudit.stats.met import NONE, Met
 EVERY_ITEM = slice(None)
 SLOPE, GUESSING, FIRST_STEP = 0, 1, 2  # the columns of an item's parameters
 _BLOCK_STUDENTS = 1024
-_SMALLEST_LOG = -60.0
+_SMALLEST_LOG, _OUT_OF_REACH = -60.0, 14.0
 _NOBODY = 1e-7  # expected students at a node
 
 
@@ -65,23 +65,13 @@ class CreditModel:
 
     def posterior(self, rows: Ints, mean: Floats | float, sd: Floats | float, keep_counts: bool = False) -> Posterior:
         """Abilities, given each student's `rows` and normal prior. Its counts are a table, and it has no weights."""
-        precision = np.broadcast_to(1 / np.square(sd), len(rows))
-        prior_terms = np.column_stack([mean * precision, -precision / 2]).astype(np.float32)
-        powers = (GRID ** np.arange(3)[:, None]).astype(np.float32)
-        peaks, moments = np.empty(len(rows)), np.empty((len(rows), 3))
-        counts = np.zeros(self.table.shape if keep_counts else (0, len(GRID)))
+        means, sds = (np.full(len(rows), each, float) for each in (mean, sd))
+        moments, counts = np.empty((len(rows), 3)), np.zeros(self.table.shape if keep_counts else (0, len(GRID)))
         for block in chunks(len(rows), _BLOCK_STUDENTS):
-            joint = summed_rows(self.log_table, rows[block]) + prior_terms[block] @ powers[1:]
-            peaks[block] = peak = joint.max(axis=1)
-            joint -= peak[:, None]
-            np.exp(np.maximum(joint, _SMALLEST_LOG, out=joint), out=joint)
-            moments[block] = sums = joint @ powers.T
-            if keep_counts:
-                _add_to_rows(counts, rows[block], joint / sums[:, :1])
-        after = moments[:, 1] / moments[:, 0]
-        spread = np.sqrt(np.maximum(moments[:, 2] / moments[:, 0] - after**2, 0))
-        constant = np.log((GRID[1] - GRID[0]) / np.sqrt(2 * np.pi) / sd) - np.square(mean / sd) / 2
-        return Posterior(after, spread, peaks + np.log(moments[:, 0]) + constant, np.empty((0, len(GRID))), counts)
+            own = summed_rows(self.log_table, rows[block])
+            moments[block] = _integrate(own, means[block], sds[block], GRID, rows[block], counts)
+        log_likelihood = moments[:, 2] + np.log((GRID[1] - GRID[0]) / np.sqrt(2 * np.pi) / sds)
+        return Posterior(moments[:, 0], moments[:, 1], log_likelihood, np.empty((0, len(GRID))), counts)
 
     def by_item(self, by_row: Floats) -> Floats:
         """Sums over each item's rows of a table."""
@@ -101,26 +91,49 @@ def summed_rows(table: Floats, rows: Ints) -> Floats:
 
     A table that is (items, categories, nodes) can be reshaped, with rows of item x categories + points.
     """
-    sums = np.zeros((len(rows), table.shape[1]), table.dtype)
+    sums, own = np.zeros((len(rows), table.shape[1]), table.dtype), np.zeros(rows.shape[1] + 1, np.uint64)
     for student in range(len(rows)):
-        own = sums[student]
-        for row in rows[student]:
-            if row >= 0:
-                added = table[row]
-                for node in range(len(own)):
-                    own[node] += added[node]
+        n_own = 0
+        for place in range(rows.shape[1]):
+            own[n_own] = rows[student, place]
+            n_own += rows[student, place] >= 0
+        for place in range(0, n_own - 3, 4):  # four at once halve the time
+            a, b, c, d = own[place], own[place + 1], own[place + 2], own[place + 3]
+            for node in range(table.shape[1]):
+                sums[student, node] += table[a, node] + table[b, node] + table[c, node] + table[d, node]
+        for place in range(n_own // 4 * 4, n_own):
+            a = own[place]
+            for node in range(table.shape[1]):
+                sums[student, node] += table[a, node]
     return sums
 
 
 @compiled
-def _add_to_rows(table: Floats, rows: Ints, weights: Floats) -> None:
+def _integrate(
+    log_likelihoods: Floats, means: Floats, sds: Floats, nodes: Floats, rows: Ints, counts: Floats
+) -> Floats:
+    """Each student's posterior mean, sd and log sum over nodes. Adds their weights to `counts`, if it has rows."""
+    moments, weights = np.empty((len(rows), 3)), np.empty(len(nodes))
     for student in range(len(rows)):
-        own = weights[student]
-        for row in rows[student]:
-            if row >= 0:
-                sums = table[row]
-                for node in range(len(own)):
-                    sums[node] += own[node]
+        peak, low, high, total, first, second = -np.inf, len(nodes), 0, 0.0, 0.0, 0.0
+        for node in range(len(nodes)):
+            weights[node] = log_likelihoods[student, node] - ((nodes[node] - means[student]) / sds[student]) ** 2 / 2
+        for weight in weights:
+            peak = weight if weight > peak else peak
+        for node, ability in enumerate(nodes):
+            # Only the nodes near a student's ability are worth the time.
+            if weights[node] > peak - _OUT_OF_REACH:
+                weight, low, high = math.exp(weights[node] - peak), min(low, node), node + 1
+                weights[node] = weight
+                total, first, second = total + weight, first + weight * ability, second + weight * ability**2
+            else:
+                weights[node] = 0.0
+        moments[student] = first / total, max(second / total - (first / total) ** 2, 0) ** 0.5, peak + math.log(total)
+        for place in range(rows.shape[1] if len(counts) else 0):
+            row = np.uint64(max(rows[student, place], 0))
+            for near in range(np.uint64(low), np.uint64(high if rows[student, place] >= 0 else low)):
+                counts[row, near] += weights[near] / total
+    return moments
 
 
 @compiled

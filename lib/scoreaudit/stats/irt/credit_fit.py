@@ -20,6 +20,7 @@ from scoreaudit.stats.irt.search import DAMPING, Evaluation, maximise
 _ROUGH_ROUNDS, _ROUGHLY = 2, 1.0  # before the last round; and the gain in log likelihood at which they stop
 _FIRST_SLOPE_SD = 0.5  # an adaptive test says little of slopes, so they start close together
 _LEAST_SLOPE_SD, _LEAST_STEP_SD = 0.3, 0.5
+_PLENTY_OF_STUDENTS = 2000  # for an item; with as many, its prior does not matter
 _FEWEST_ALIKE = 30  # items of one type, to learn a prior from
 _PLAIN_LINK = np.array([1.0, 0.0, 1.0])  # the stretch and shift of ability, and the factor on the vendor's logits
 _METRIC = 2
@@ -65,10 +66,11 @@ def fit_credit(
     fit = _Fit(items, points, bank, Population(len(items), predictors, variance_groups), with_priors)
     is_given = fit.is_tied
     drift = _no_drift(len(is_given))
-    for _ in range(_ROUGH_ROUNDS if with_priors or is_given.any() else 0):
+    learns_priors = with_priors and fit.students.min() < _PLENTY_OF_STUDENTS
+    for _ in range(_ROUGH_ROUNDS if learns_priors or is_given.any() else 0):
         fit.climb(_ROUGHLY)
         fit.centre_on_takers()
-        if with_priors:
+        if learns_priors:
             fit.learn_priors(~is_given)
         if fit.is_tied.any():
             drift = measure_drift(fit.curves(fit.linked(fit.parameters, fit.link, is_given)), is_given, *fit.takers)
