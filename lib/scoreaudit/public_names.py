@@ -8,6 +8,9 @@ from types import ModuleType
 HOMES = {
     "simulate": "studies.simulate",
     "simulate.frames": "studies.simulate.frames",
+    "simulate.online": "studies.simulate.online",
+    "simulate.online.frames": "studies.simulate.online.frames",
+    "simulate.online.state": "studies.simulate.online.state",
     "simulate.state": "studies.simulate.state",
     "stages.evidence": "report.gathering",
     "stages.research_tables": "studies.research.gathering",

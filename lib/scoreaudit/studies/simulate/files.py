@@ -18,18 +18,23 @@ from scoreaudit.spark.named_files import file_system, write_file
 from scoreaudit.spark.paths import anchored, usable
 from scoreaudit.stages.cells import unpacked
 from scoreaudit.studies.simulate.booklets import item_rows, key_strings
-from scoreaudit.studies.simulate.frames import simulate_block
+from scoreaudit.studies.simulate.frames import Tables, simulate_block
+from scoreaudit.studies.simulate.online import frames as online
+from scoreaudit.studies.simulate.online.state import OnlineState
 from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import Column, Table
 
 Format = Literal["csv", "parquet", "delta"]
 MARKER = "simulated_state.json"
-SIDE_TABLES = ("truth_rooms", "truth_students", "truth_copiers", "policies", "retests")
-OUTPUTS = ("responses", *(f"{name}.csv" for name in ("responses", "keys", "items", *SIDE_TABLES)))
+SIDE_TABLES = (
+    *("truth_rooms", "truth_students", "truth_copiers", "truth_sessions", "truth_proctors"),
+    *("policies", "retests", "history"),
+)
+OUTPUTS = ("responses", *(f"{name}.csv" for name in ("responses", "keys", "items", "truth_items", *SIDE_TABLES)))
 
 
-def _claim(spark: SparkSession, state: State, out: str) -> None:
+def _claim(spark: SparkSession, state: State | OnlineState, out: str) -> None:
     """Clear away an earlier simulation, but never files that may be real."""
     with usable(out):
         system, folder = file_system(spark, out)
@@ -43,34 +48,46 @@ def _claim(spark: SparkSession, state: State, out: str) -> None:
 
 
 def _as_csv(rows: pa.Table) -> bytes:
-    """Without a header. No simulated cell holds a comma."""
-    sink = pa.BufferOutputStream()
-    csv.write_csv(rows, sink, csv.WriteOptions(include_header=False, quoting_style="none"))
+    """Without a header. Only a `response` can hold a comma."""
+    sink, quoting = pa.BufferOutputStream(), "needed" if "response" in rows.column_names else "none"
+    csv.write_csv(rows, sink, csv.WriteOptions(include_header=False, quoting_style=quoting))
     return sink.getvalue().to_pybytes()
 
 
 def _as_arrow(rows: pd.DataFrame, for_csv: bool) -> pa.Table:
     columns = {}
     for name, values in rows.items():
-        kind = pa.list_(pa.float32()) if name == "seconds" else pa.string() if values.dtype.kind == "O" else None
-        columns[name] = pa.array(values, kind)
-    if for_csv and (seconds := columns.get("seconds")) is not None:
+        text_or_list = pa.list_(pa.float32()) if name == "seconds" else pa.string()
+        column = pa.array(values, text_or_list if values.dtype.kind == "O" else None)
+        columns[name] = column.cast(pa.string()) if name == "answered_at" else column  # local time, in no zone
+    if for_csv and (seconds := columns.get("seconds")) is not None and pa.types.is_list(seconds.type):
         cells = seconds.values.cast(pa.string()).fill_null("NA")
         columns["seconds"] = pc.binary_join(pa.ListArray.from_arrays(seconds.offsets, cells), " ")
     return pa.table(columns)
 
 
-def _simulate(state: State, for_csv: bool, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _block(state: State | OnlineState, block: int) -> Tables:
+    return online.simulate_block(state, block) if isinstance(state, OnlineState) else simulate_block(state, block)
+
+
+def _keys(state: State | OnlineState) -> Tables:
+    if isinstance(state, OnlineState):
+        return online.bank_tables(state)
+    items = item_rows(state)
+    return {"keys": key_strings(items) if state.forms == 1 and not state.compromised_items else items, "items": items}
+
+
+def _simulate(state: State | OnlineState, for_csv: bool, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for block in batch["id"].to_pylist():
-            for name, rows in simulate_block(state, block).items():
+            for name, rows in _block(state, block).items():
                 packed = pack_rows(_as_arrow(rows, for_csv))
                 yield pa.RecordBatch.from_pydict({"block": [block], "frame": [name], "rows": [packed]})
 
 
 def write_state(
     spark: SparkSession,
-    state: State,
+    state: State | OnlineState,
     out: str,
     file_format: Format = "csv",
     single_file: bool = False,
@@ -78,17 +95,16 @@ def write_state(
 ) -> str:
     """Write the responses, keys and truth tables under `out`. Returns the path of the responses."""
     responses = f"{out.rstrip('/')}/responses{'.csv' if single_file else ''}"
-    out, for_csv, items = anchored(out.rstrip("/")), file_format == "csv", item_rows(state)
+    out, for_csv = anchored(out.rstrip("/")), file_format == "csv"
     _claim(spark, state, out)
-    keys = key_strings(items) if state.forms == 1 and not state.compromised_items else items
-    for name, rows in (("keys", keys), ("items", items)):
+    for name, rows in _keys(state).items():
         write_file(spark, f"{out}/{name}.csv", [rows.to_csv(index=False).encode()])
 
     # Each block is simulated once and kept as bytes, from which each table is then written.
     blocks = spark.range(state.n_blocks, numPartitions=partitions or -(-state.n_blocks // 4))
     packed = blocks.mapInArrow(partial(_simulate, state, for_csv), "block long, frame string, rows binary")
     packed.persist(StorageLevel.DISK_ONLY)
-    sample = simulate_block(state.model_copy(update={"schools": 1, "years": 1}), 0)
+    sample = _block(state.model_copy(update={"schools": 1, "years": 1}), 0)
 
     def write_one_csv(name: str) -> None:
         own = packed.where(packed.frame == name).select("rows").toLocalIterator()

@@ -27,7 +27,7 @@ class Conduct:
     copy_rate: Floats  # (students,): the share of the items in common
 
 
-def _some_of_each(group: Ints, rng: Generator) -> Bools:
+def some_of_each(group: Ints, rng: Generator) -> Bools:
     """A share of each group's members, drawn for the group, and at least one."""
     rank = pd.Series(rng.random(len(group))).groupby(group).rank().to_numpy()
     sizes = np.bincount(group)
@@ -64,10 +64,10 @@ def draw_conduct(state: OnlineState, students: pd.DataFrame, timetable: Timetabl
     by_proctor = np.where(sessions.kind == "scribe", "scribe", "proctor")
     scenario = np.where(sessions.proctor_id.isin(proctors), by_proctor, scenario)
     size = np.where(np.isin(scenario, MATCHED), rng.uniform(*PUT_RIGHT_IF_MATCHED, n), rng.uniform(*PUT_RIGHT, n))
-    rate = (size * (scenario != HONEST))[session] * _some_of_each(session.ravel(), rng).reshape(session.shape)
+    rate = (size * (scenario != HONEST))[session] * some_of_each(session.ravel(), rng).reshape(session.shape)
 
     helped_rooms = rng.random(room[-1] + 1) < state.class_share
-    in_class = (helped_rooms[room] & _some_of_each(room, rng))[:, None] & (is_regular & (scenario == HONEST))[session]
+    in_class = (helped_rooms[room] & some_of_each(room, rng))[:, None] & (is_regular & (scenario == HONEST))[session]
     rate = np.where(in_class, rng.uniform(*PUT_RIGHT, len(helped_rooms))[room, None], rate)
     scenario[session[in_class]] = "class"
     shown = (rng.random(n) < state.shown_share) | np.isin(scenario, AFTERWARDS)
