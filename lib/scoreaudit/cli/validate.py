@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def validate(
     warehouse: WarehousePath,
     rooms: Annotated[
-        int, typer.Option(help="Rooms for each fixed scenario; other kinds get a quarter.", min=1, max=100_000)
+        int,
+        typer.Option(help="Rooms or sessions for each fixed scenario; other kinds get a quarter.", min=1, max=100_000),
     ] = 100,
     year: Annotated[int | None, typer.Option(help="Only this year's tests.")] = None,
     grade: Annotated[int | None, typer.Option(help="Only this grade's tests.")] = None,
@@ -38,12 +39,37 @@ def validate(
 
 
 def side_by_side(rates: "pd.DataFrame") -> str:
+    from scoreaudit.studies.validation.alarms import SESSION_ALARMS
+
+    overall = rates[rates.breakdown == "all"]
+    of_sessions = overall.rule.isin(SESSION_ALARMS)
+    texts = [
+        describe(100 * rows.pivot(index="condition", columns="rule", values="rate"))
+        for describe, rows in ((_rooms, overall[~of_sessions]), (_sessions, overall[of_sessions]))
+        if len(rows)
+    ]
+    return "\n\n".join(texts) or "No room or session could be judged, so there is no rate. `coverage` says why."
+
+
+def _as_text(percent: "pd.DataFrame") -> str:
+    return str(percent.rename_axis(index=None, columns=None).to_string(na_rep="-", float_format="{:.2f}".format))
+
+
+def _sessions(percent: "pd.DataFrame") -> str:
+    from scoreaudit.studies.validation.altered_sessions import BESIDE, COACHED, OPEN_ITEMS
+
+    return (
+        f"Percent of sessions with an alarm. `shuffled` ones are honest, and `{BESIDE}` are the other sessions of\n"
+        "coached students, so theirs are false alarms.\n\n"
+        + _as_text(percent.reindex(["as_delivered", COACHED, OPEN_ITEMS, "shuffled", BESIDE]))
+    )
+
+
+def _rooms(percent: "pd.DataFrame") -> str:
     from scoreaudit.studies.simulate.kinds import ALL_CHEATS, ALL_UNUSUAL, EARLY_TOPIC, SHARED_LEAK
     from scoreaudit.studies.simulate.planting import SCENARIOS
     from scoreaudit.studies.validation.one_student import ONE_STUDENT
 
-    overall = rates[rates.breakdown == "all"]
-    percent = 100 * overall.pivot(index="condition", columns="rule", values="rate")
     others, unusual = percent.reindex(list(ALL_CHEATS)), percent.reindex(list(ALL_UNUSUAL))
     summaries = {
         "mean of the cheats": percent.reindex(list(SCENARIOS)).mean(),
@@ -58,5 +84,5 @@ def side_by_side(rates: "pd.DataFrame") -> str:
     return (
         "Percent of rooms with an alarm. From `shuffled` down the rooms are honest, so theirs are false alarms.\n"
         "Planted rooms keep whatever was really in them: compare each with `as_delivered`. A dash is not judged.\n\n"
-        + table.rename_axis(index=None, columns=None).to_string(na_rep="-", float_format="{:.2f}".format)
+        + _as_text(table.dropna(how="all"))
     )

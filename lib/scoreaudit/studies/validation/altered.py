@@ -12,6 +12,7 @@ from scoreaudit.studies.simulate.kinds import ALL_CHEATS, ALL_UNUSUAL, EARLY_TOP
 from scoreaudit.studies.simulate.planting import PLANTINGS, SCENARIOS
 from scoreaudit.studies.simulate.room import READ_ALOUD, SECOND_LANGUAGE, Room
 from scoreaudit.studies.simulate.sitting import GAIN_THAT_LASTS
+from scoreaudit.studies.validation.altered_sessions import Records, as_strings
 from scoreaudit.studies.validation.one_student import ONE_STUDENT, plant_in_student
 from scoreaudit.studies.validation.real_exam import RealExam
 from scoreaudit.warehouse.schema import ROOM, TEXT
@@ -19,13 +20,17 @@ from scoreaudit.warehouse.schema import ROOM, TEXT
 PLANTED = [*SCENARIOS, *ALL_CHEATS, "good_teacher", *ALL_UNUSUAL, "copier", *ONE_STUDENT]  # each room on its own
 _ERASED = [*SCENARIOS, *(name for name, kind in KINDS.items() if kind.erased)]
 _LASTING = {"good_teacher": GAIN_THAT_LASTS} | {name: kind.lasting for name, kind in KINDS.items()}
-_PLACEMENT = [*ROOM, "district_id", "teacher_id", "school", "room"]
+_PLACEMENT = [*ROOM, "district_id", "teacher_id", "school", "room", "sessions"]
 
 
 def shuffled(sheet: Sheet, rng: Generator) -> Sheet:
-    """The same rooms, filled with students drawn at random."""
-    students = sheet.take(rng.permutation(len(sheet))).students
-    return Sheet(sheet.test, students.assign(**sheet.students[_PLACEMENT]), sheet.forms)
+    """The same rooms and sessions, filled at random. A student takes the place of one who sat as many sessions."""
+    seats, drawn = Records(sheet.students.met), rng.permutation(len(sheet))
+    n_seats = seats.n_seats + sheet.students.sessions.list.len().fillna(0).to_numpy(int) * (seats.n_seats.max() + 1)
+    drawn[np.argsort(n_seats, kind="stable")] = drawn[np.argsort(n_seats[drawn], kind="stable")]
+    students = sheet.take(drawn).students
+    students = students.assign(**sheet.students[_PLACEMENT], met=Records(students.met).in_seats_of(seats))
+    return Sheet(sheet.test, students, sheet.forms)
 
 
 def planted(sheet: Sheet, real: RealExam, rooms: Ints, scenarios: list[str], rng: Generator) -> Sheet:
@@ -121,5 +126,4 @@ def _rewritten(sheet: Sheet, strings: pd.Series, letters: Ints, cells: Bools) ->
     symbols = np.frombuffer(f"{LETTERS if sheet.forms.knows_options else '01'}-*.".encode(), np.uint8)
     rows, places = np.nonzero(cells)
     text[rows, sheet.forms.positions[sheet.form[rows], places] - 1] = symbols[letters[rows, places]]
-    rewritten = pd.Series([row.tobytes().decode() for row in text], dtype=pd.ArrowDtype(TEXT))
-    return rewritten.where(strings.notna())
+    return as_strings(text).where(strings.notna())
