@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoreaudit.detectors.ability import SHARED, honest_models, sittings
+from scoreaudit.detectors.ability import SHARED, abilities, achievement, honest_models, sittings
 from scoreaudit.detectors.answer_changes import change_evidence, erasures
 from scoreaudit.detectors.base import Work, list_column, once_per_sheet
+from scoreaudit.detectors.groupings import Found
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.tampering.account import Account, give_account
 from scoreaudit.stats.tampering.score import Scores, score_tampering
-from scoreaudit.warehouse.schema import ROOM
 
 ACCOUNT_ABOVE, MASKED_ABOVE = -0.5, 2.0  # tamper scores
 IN_COMMON = 0.3  # of a form's touched sheets
@@ -54,7 +54,19 @@ def tampered_cells(work: Work) -> Bools:
     )
 
 
-def room_accounts(work: Work) -> pd.DataFrame:
+def patterns_found(work: Work) -> Found:
+    sheet, found = work.sheet, tampering(work)
+    rooms = {
+        "size": sheet.room_sums(sheet.answered),
+        "achievement": achievement(work, abilities(work)),
+        "tamper_score": found.score,
+        "from_changes": change_evidence(work),
+        "over_unusual": found.scores.log_tampered - found.scores.log_unusual,
+    }
+    return Found(pd.DataFrame(rooms).join(_room_accounts(work)), _student_accounts(work))
+
+
+def _room_accounts(work: Work) -> pd.DataFrame:
     """A row for each room that has one, with the index of `rooms`."""
     sheet, found = work.sheet, tampering(work)
     account, rooms = found.account, np.flatnonzero(found.has_account)
@@ -70,20 +82,18 @@ def room_accounts(work: Work) -> pd.DataFrame:
     return pd.DataFrame(columns, rooms)
 
 
-def student_accounts(work: Work) -> pd.DataFrame:
-    """The rows of `tampering_students`, for every room with an account."""
+def _student_accounts(work: Work) -> pd.DataFrame:
+    """For every room with an account."""
     sheet, found = work.sheet, tampering(work)
     listed = np.flatnonzero(sheet.answered & found.has_account[sheet.room])
     rows, places = np.nonzero(found.account.cells[listed])
-    return (
-        sheet.students[[*ROOM, "student_id", "form"]]
-        .iloc[listed]
-        .assign(
-            touched_chance=found.account.touched[listed],
-            points_gained=found.account.points[listed],
-            positions=list_column(sheet.forms.positions[sheet.form[listed[rows]], places], rows, len(listed)),
-        )
-    )
+    students = {
+        "student": listed,
+        "touched_chance": found.account.touched[listed],
+        "points_gained": found.account.points[listed],
+        "positions": list_column(sheet.forms.positions[sheet.form[listed[rows]], places], rows, len(listed)),
+    }
+    return pd.DataFrame(students, sheet.room[listed])
 
 
 def _in_common(work: Work, rooms: Ints) -> tuple[pd.arrays.ArrowExtensionArray, pd.arrays.ArrowExtensionArray]:

@@ -41,11 +41,27 @@ class Changes(NamedTuple):
 
 
 def _has_changes(sheet: Sheet) -> Bools:
+    if sheet.forms.is_bank:
+        return np.asarray((sheet.met.first_points >= 0).any(axis=1))
     return (sheet.students.first_answers.notna() | sheet.students.wrong_to_right.notna()).to_numpy()
+
+
+def count_changes(sheet: Sheet, students: Ints, cells: Bools, group: Ints) -> Counts:
+    """Among these cells of `met`, on items of any type. A change that gains a point is one from wrong to right."""
+    met = sheet.met.take(students)
+    changed = met.changed & cells
+    gains = (changed & (met.points > met.first_points)).sum(axis=1)
+    scores = sheet.students.score.to_numpy(float)[students]
+    return Counts(gains, 1.0 * changed.sum(axis=1) - gains, scores, np.unique(group, return_inverse=True)[1])
 
 
 def find_changes(sheet: Sheet) -> Changes:
     """A change is an option that was marked and then given up. Filling in a blank leaves no erasure, and is none."""
+    if sheet.forms.is_bank:
+        students = np.flatnonzero(_has_changes(sheet))
+        cells = sheet.met.changed[students]
+        counts = count_changes(sheet, students, cells, sheet.room[students])
+        return Changes(students, cells, sheet.met.first_points[students] > 0, counts)
     first = sheet.forms.answers(sheet.forms.letters(sheet.students.first_answers, sheet.form), sheet.form)
     final, given = sheet.answers, sheet.students.wrong_to_right.to_numpy(float)
     has_marks = (first.options != NOT_PRESENTED).any(axis=1) & sheet.answered
@@ -67,7 +83,11 @@ def _fit(work: Work) -> HonestChanges:
     rows = sheet.drawn_order[is_known[sheet.drawn_order]]
     if not len(rows):
         raise CannotFit("the test has neither first answers nor counts of wrong-to-right changes")
-    counts = find_changes(sheet.take(rows[: group_bounds(sheet.room[rows])[: ENOUGH_ROOMS + 1][-1]])).counts
+    rows = rows[: group_bounds(sheet.room[rows])[: ENOUGH_ROOMS + 1][-1]]
+    return honest_changes(find_changes(sheet.take(rows)).counts)
+
+
+def honest_changes(counts: Counts) -> HonestChanges:
     if (n_rooms := len(np.unique(counts.room))) < FEWEST_GROUPS:
         raise CannotFit(f"{n_rooms} rooms have their changes on file, and a model of honest ones needs {FEWEST_GROUPS}")
     if not counts.wrong_to_right.any():

@@ -1,10 +1,12 @@
-"""Who is in each room. This always runs, so that every room in the input gets a finding."""
+"""Who is in each room and session. This always runs, so that each one in the input gets a finding."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from scoreaudit.detectors.base import Detector, Frames, Work
+from scoreaudit.detectors.findings import SESSIONS
+from scoreaudit.detectors.groupings import by_session
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.warehouse.tables.classrooms import CLASSROOMS
 
@@ -25,7 +27,22 @@ def describe_rooms(work: Work) -> Frames:
         filled_endings=sheet.room_sums(sheet.has_filled_ending),
         composition=_composition(sheet, work.settings.paper.covariates),
     )
-    return {CLASSROOMS.name: rooms}
+    has_sessions = students.met.notna().any() or students.sessions.notna().any()
+    return {CLASSROOMS.name: rooms} | ({SESSIONS: _sessions(sheet, rooms)} if has_sessions else {})
+
+
+def _sessions(sheet: Sheet, rooms: pd.DataFrame) -> pd.DataFrame:
+    """Those in which nothing was answered too, and the classes of those in which something was."""
+    seats = by_session(sheet)
+    by_class = pd.DataFrame(
+        {"session": seats.group, "room": sheet.room[seats.student], "lot": sheet.lots[seats.student]}
+    )
+    by_class = (
+        by_class.groupby(["session", "room"], as_index=False).lot.agg(["size", "max"]).sort_values(["size", "max"])
+    )
+    largest = by_class.drop_duplicates("session", keep="last").set_index("session")[["room"]]
+    sessions = sheet.sessions.join(largest.join(rooms[["classroom_id", "district_id"]], on="room").drop(columns="room"))
+    return sessions.assign(n_students=np.bincount(seats.group, minlength=len(sessions)))
 
 
 def _commonest(sheet: Sheet, values: pd.Series) -> pd.Series:

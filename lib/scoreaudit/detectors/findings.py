@@ -1,16 +1,20 @@
-"""One finding for every room in the input. A room is `clear` only if it was tested."""
+"""One finding for every room and session in the input. It is `clear` only if it was tested."""
 
 import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.base import Evidence
+from scoreaudit.sheets.met import SESSION
 from scoreaudit.sheets.sheet import AT_FAULT
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOMS
+from scoreaudit.warehouse.tables.sessions import SESSION_FINDINGS
 
 NOTABLE_P = 0.01
 LOW_SENSITIVITY = 0.25  # under this, `clear` says little, and every list of the test's rooms must say so
 JUDGED_ROOMS = "judged_rooms"  # the frame that the tampering detector leaves, with `flagged` and p and q
+SESSIONS, JUDGED_SESSIONS = "sessions", "judged_sessions"
+RELIEVED_ROOMS, RELIEVED_SESSIONS = "relieved_rooms", "relieved_sessions"  # scored without another group's answers
 
 PATTERN_WORDS = {
     "block": "a stretch of items that too many students got all right",
@@ -23,35 +27,62 @@ PATTERN_WORDS = {
     "same_sheets": "identical sheets, wrong answers included",
     "leak": "a set of items that students in several rooms all got right",
     "wrong_key": "a stretch of identical answers, some of them wrong",
+    "coached": "more points than the same students' other answers and scores lead one to expect, on hard items too",
+    "open_items": "more points on typed, rubric and other open items than the students' other answers lead one to expect",
     "changes": "too many answers changed from wrong to right",
 }
 
 
 def classroom_findings(evidence: Evidence) -> pd.DataFrame:
-    rooms = evidence.frames[CLASSROOMS.name].drop(columns="n_students")
-    fewest = evidence.settings.tampering.min_students
-    if JUDGED_ROOMS in evidence.frames:
-        rooms = rooms.merge(evidence.frames[JUDGED_ROOMS], on=ROOM, how="left")
-    rooms = rooms.reindex(columns=list(dict.fromkeys([*rooms, "p_value", "flagged", "pattern", "sensitivity"])))
-    is_flagged, is_tested = rooms.flagged.eq(True).to_numpy(), rooms.p_value.notna().to_numpy()
+    frames, fewest = evidence.frames, evidence.settings.tampering.min_students
+    rooms = frames[CLASSROOMS.name].drop(columns="n_students")
     why_not = evidence.skipped.get("tampering", f"fewer than {fewest} students have answers to score")
-    is_notable, is_dim = (rooms.p_value < NOTABLE_P).to_numpy(), (rooms.sensitivity < LOW_SENSITIVITY).to_numpy()
+    rooms = _with_status(rooms, frames.get(JUDGED_ROOMS), ROOM, "rooms", why_not)
+    reason, is_at_fault = rooms.reason.to_numpy(object, copy=True), (rooms.n_left_out > 0).to_numpy()
+    is_lost = is_at_fault & rooms.p_value.isna().to_numpy() & (rooms.n_answered < fewest).to_numpy()
+    reason[is_lost] = [AT_FAULT + cause for cause in rooms.fault[is_lost]]
+    reason[is_at_fault & ~is_lost] += "; some sheets were left out for a fault in the data"
+    reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
+    reason[_among(rooms, frames.get(RELIEVED_ROOMS))] += "; answers given in a suspect session were left out"
+    return rooms.assign(reason=reason, n_students=rooms.n_answered).filter(CLASSROOM_FINDINGS.names)
+
+
+def session_findings(evidence: Evidence, unfitted: str | None) -> pd.DataFrame:
+    """unfitted: why the test has no model of honest sessions."""
+    frames, skipped, fewest = evidence.frames, evidence.skipped, evidence.settings.tampering.min_students
+    if SESSIONS not in frames:
+        return pd.DataFrame()
+    why_not = skipped.get("sessions", f"fewer than {fewest} students have answers to score")
+    if JUDGED_SESSIONS not in frames:
+        why_not = unfitted or skipped.get("tampering", why_not)
+    sessions = _with_status(frames[SESSIONS], frames.get(JUDGED_SESSIONS), SESSION, "sessions", why_not)
+    reason = sessions.reason.to_numpy(object, copy=True)
+    if "proctor_p" in sessions:
+        counts = sessions.proctor_p.notna() & sessions.p_value.isna() & sessions.proctor_id.notna()
+        reason[counts.to_numpy()] += "; it counts towards its proctor's finding"
+    reason[_among(sessions, frames.get(RELIEVED_SESSIONS))] += "; students of a suspect class were left out"
+    return sessions.assign(reason=reason).filter(SESSION_FINDINGS.names)
+
+
+def _with_status(
+    groups: pd.DataFrame, judged: pd.DataFrame | None, ids: list[str], noun: str, why_not: str
+) -> pd.DataFrame:
+    groups = groups if judged is None else groups.merge(judged, on=ids, how="left")
+    groups = groups.reindex(columns=list(dict.fromkeys([*groups, "p_value", "flagged", "pattern", "sensitivity"])))
+    is_flagged, is_tested = groups.flagged.eq(True).to_numpy(), groups.p_value.notna().to_numpy()
+    is_notable, is_dim = (groups.p_value < NOTABLE_P).to_numpy(), (groups.sensitivity < LOW_SENSITIVITY).to_numpy()
     reasons = [
-        (is_flagged, rooms.pattern.astype(object).map(PATTERN_WORDS).fillna("answers that few honest rooms give")),
-        (is_notable, "unusual, but not enough for a flag among this many rooms"),
+        (is_flagged, groups.pattern.astype(object).map(PATTERN_WORDS).fillna(f"answers that few honest {noun} give")),
+        (is_notable, f"unusual, but not enough for a flag among this many {noun}"),
         (is_tested & is_dim, "not flagged"),
         (is_tested, "no sign of tampering"),
     ]
     reason = np.select([case for case, _ in reasons], [words for _, words in reasons], why_not).astype(object)
     reason[is_tested & is_dim & ~is_flagged] += "; most tampering could not be seen on this test"
-    is_at_fault = (rooms.n_left_out > 0).to_numpy()
-    is_lost = is_at_fault & ~is_tested & (rooms.n_answered < fewest).to_numpy()
-    reason[is_lost] = [AT_FAULT + cause for cause in rooms.fault[is_lost]]
-    reason[is_at_fault & ~is_lost] += "; some sheets were left out for a fault in the data"
-    reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
-    findings = rooms.assign(
-        status=np.select([is_flagged, is_tested], ["flagged", "clear"], "not_analysed"),
-        reason=reason,
-        n_students=rooms.n_answered,
-    )
-    return findings[[name for name in CLASSROOM_FINDINGS.names if name in findings]]
+    return groups.assign(status=np.select([is_flagged, is_tested], ["flagged", "clear"], "not_analysed"), reason=reason)
+
+
+def _among(groups: pd.DataFrame, ids: pd.DataFrame | None) -> np.ndarray:
+    if ids is None or ids.empty:
+        return np.zeros(len(groups), bool)
+    return pd.MultiIndex.from_frame(groups[ids.columns]).isin(pd.MultiIndex.from_frame(ids))

@@ -10,6 +10,7 @@ from scoreaudit.detectors.base import CannotFit
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.referred import (
     LENT,
+    NEVER_LENT,
     YARDSTICK,
     YARDSTICK_WITH_CHANGES,
     Yardstick,
@@ -40,7 +41,7 @@ def make_reference(sheet: Sheet, settings: Settings, for_year: int | None = None
     shares, changes = shares_right(sheet), change_record(sheet)
     share_right = np.array([np.nanmean(shares), np.nanstd(shares) or 1])
     settings = settings.model_copy(update={"detectors": ("tampering", "changes")})
-    models = fit_models(on_common_ground(sheet, share_right, bool(changes)), settings)
+    models = fit_models(on_common_ground(sheet, share_right, bool(changes)), settings) | NEVER_LENT
     fitted = {name: model for name, model in models.items() if name in LENT and not isinstance(model, CannotFit)}
 
     # A district may or may not have its changes on file, and its scores are then on one scale or the other.

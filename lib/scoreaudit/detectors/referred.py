@@ -8,6 +8,7 @@ import pandas as pd
 
 from scoreaudit.detectors.answer_changes import HONEST_CHANGES
 from scoreaudit.detectors.base import CannotFit, Detector, Work
+from scoreaudit.detectors.coaching import HONEST_CLASSES, HONEST_SESSIONS
 from scoreaudit.detectors.tampering import TAMPERING
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.sheet import Sheet
@@ -15,7 +16,11 @@ from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.calibration import RoomCalibration
 from scoreaudit.warehouse.packing import model_from
 
-LENT = {model.name: model for model in (*TAMPERING.models, *TAMPERING.optional_models, HONEST_CHANGES)}
+LENT = {model.name: model for model in (*TAMPERING.models, HONEST_CHANGES)}
+NEVER_LENT = {
+    model.name: CannotFit("a reference covers only classes and multiple choice")
+    for model in (HONEST_CLASSES, HONEST_SESSIONS)
+}
 YARDSTICK, YARDSTICK_WITH_CHANGES = "reference", "reference_with_changes"
 CHANGE_RECORDS = ("first_answers", "wrong_to_right")
 NEARLY_ALL = 0.9  # of students
@@ -60,7 +65,9 @@ def borrowed_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
     if reference is None or not sheet.answered.any():
         return {}
     if reference["unsuited"]:
-        return {model.name: CannotFit(f"the reference {reference['unsuited']}") for model in TAMPERING.models}
+        return NEVER_LENT | {
+            model.name: CannotFit(f"the reference {reference['unsuited']}") for model in TAMPERING.models
+        }
     packed = {model["model"].as_py(): model["parameters"].values for model in reference.row["models"][0].values}
     offered = [model_from(packed[name], Yardstick) for name in (YARDSTICK_WITH_CHANGES, YARDSTICK) if name in packed]
     own_record = change_record(sheet) if "changes" in settings.detectors else ""
@@ -69,7 +76,7 @@ def borrowed_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
     if not yardstick.changes and sheet.students[list(CHANGE_RECORDS)].notna().any(axis=None):
         why = "the reference and this test do not both have nearly all students' changes, recorded in the same way"
         models[HONEST_CHANGES.name] = CannotFit(why)
-    return models | {YARDSTICK: yardstick}
+    return models | NEVER_LENT | {YARDSTICK: yardstick}
 
 
 def borrows(detector: Detector, yardstick: Yardstick | None) -> bool:

@@ -14,7 +14,7 @@ from scoreaudit.detectors.ability import (
     sittings,
 )
 from scoreaudit.detectors.base import Model, Work
-from scoreaudit.stats.arrays import Floats
+from scoreaudit.stats.arrays import Floats, Ints
 from scoreaudit.stats.calibration import RoomCalibration, would_be_flagged
 from scoreaudit.stats.tampering.planting import SCENARIOS, scaled_to
 from scoreaudit.stats.tampering.score import score_tampering
@@ -30,6 +30,10 @@ class PlantedRooms:
     score: Floats
     size: Floats
     achievement: Floats
+
+
+def rounded_rooms(scenarios: np.ndarray, scores: Floats, sizes: Ints, levels: Floats) -> PlantedRooms:
+    return PlantedRooms(scenarios, scores, 2 ** (np.round(2 * np.log2(sizes)) / 2), np.round(2 * levels) / 2)
 
 
 def _plant(work: Work) -> PlantedRooms:
@@ -53,8 +57,7 @@ def _plant(work: Work) -> PlantedRooms:
     answers, copied = replace(answers, options=options), Work(sheet, work.settings, work.models)
     copies = copies._replace(answers=answers, abilities=abilities_for(copied, answers))
     scores = score_tampering(copies, honest_models(work, work[SHARED])).score
-    rounded_sizes = 2 ** (np.round(2 * np.log2(sizes[rooms])) / 2)
-    return PlantedRooms(scenarios, scores, rounded_sizes, np.round(2 * achievement(copied, copies.abilities)) / 2)
+    return rounded_rooms(scenarios, scores, sizes[rooms], achievement(copied, copies.abilities))
 
 
 PLANTED = Model("planted_rooms", PlantedRooms, _plant)

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work
-from scoreaudit.detectors.findings import classroom_findings
+from scoreaudit.detectors.coaching import HONEST_SESSIONS
+from scoreaudit.detectors.findings import classroom_findings, session_findings
 from scoreaudit.detectors.referred import YARDSTICK, Yardstick, as_the_state_saw_it, borrowed_models, borrows
 from scoreaudit.detectors.registry import CLASSROOM_DESCRIPTIONS, DETECTORS, chosen_detectors
 from scoreaudit.settings import Settings
@@ -16,6 +17,7 @@ from scoreaudit.warehouse.packing import model_of, packed_model
 from scoreaudit.warehouse.schema import Table
 from scoreaudit.warehouse.tables.analysis import COVERAGE, DATA_FAULTS
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS
+from scoreaudit.warehouse.tables.sessions import SESSION_FINDINGS
 
 MODELS = {
     model.name: model for each in DETECTORS for model in (*each.models, *each.models_instead, *each.optional_models)
@@ -23,7 +25,8 @@ MODELS = {
 MODEL_KINDS = {name: model.kind for name, model in MODELS.items()} | {YARDSTICK: Yardstick}
 RESULT_TABLES: dict[str, Table] = {
     table.name: table
-    for table in (CLASSROOM_FINDINGS, COVERAGE, DATA_FAULTS, *(table for each in DETECTORS for table in each.tables))
+    for tables in ((CLASSROOM_FINDINGS, SESSION_FINDINGS, COVERAGE, DATA_FAULTS), *(each.tables for each in DETECTORS))
+    for table in tables
 }
 
 
@@ -59,6 +62,7 @@ def judge_test(scored: Mapping[str, Sequence[pd.DataFrame]], unfitted: Mapping[s
         )
     frames = evidence.frames | {
         CLASSROOM_FINDINGS.name: findings,
+        SESSION_FINDINGS.name: session_findings(evidence, unfitted.get(HONEST_SESSIONS.name)),
         COVERAGE.name: _coverage(evidence.skipped, yardstick),
     }
     return {name: rows for name, rows in frames.items() if name in RESULT_TABLES}

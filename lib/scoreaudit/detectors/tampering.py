@@ -1,96 +1,126 @@
-"""The calibrated judgement of every room's tampering score, which sets its status."""
+"""The calibrated judgement of every room's and every session's tampering score, which sets its status."""
 
 import numpy as np
 import pandas as pd
 
-from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, abilities, achievement
-from scoreaudit.detectors.accounts import room_accounts, student_accounts, tampering
+from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED
 from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, list_column
+from scoreaudit.detectors.blame import blamed
 from scoreaudit.detectors.checks import with_check
-from scoreaudit.detectors.findings import JUDGED_ROOMS, NOTABLE_P
+from scoreaudit.detectors.coaching import HONEST_CLASSES, HONEST_SESSIONS
+from scoreaudit.detectors.credit import CREDIT
+from scoreaudit.detectors.findings import JUDGED_ROOMS, JUDGED_SESSIONS, NOTABLE_P, RELIEVED_ROOMS, RELIEVED_SESSIONS
+from scoreaudit.detectors.groupings import Found
 from scoreaudit.detectors.item_parameters import item_parameters
-from scoreaudit.detectors.sensitivity import PLANTED, sensitivity
-from scoreaudit.stats.arrays import Floats
+from scoreaudit.detectors.sensitivity import PLANTED, PlantedRooms, sensitivity
+from scoreaudit.sheets.met import SESSION
 from scoreaudit.stats.calibration import RoomCalibration, q_values
-from scoreaudit.stats.tampering.answer_changes import tampering_evidence
+from scoreaudit.stats.tampering.answer_changes import usual_evidence
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION, SENSITIVITY, SHARED_PATTERNS, TAMPERING_STUDENTS
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
-from scoreaudit.warehouse.tables.signals import CHANGE_ROOMS
+from scoreaudit.warehouse.tables.sessions import SESSION_STUDENTS
 
-SCORED_ROOMS = "scored_rooms"
+SCORED_ROOMS, SCORED_SESSIONS, PLANTED_SESSIONS = "scored_rooms", "scored_sessions", "planted_sessions"
 FEWEST_AGAINST_A_REFERENCE = 150  # or one flag in a small district would make a second far too easy
 STRONG_P, OVERWHELMING_P = 1e-4, 2e-6
 BEYOND_TEACHING = np.log(10_000)  # a ratio to the unusual honest rooms, with their prior weights
 BY_ERASURES = np.log(20)
 
 
-def score_rooms(work: Work) -> Frames:
-    sheet, scores = work.sheet, tampering(work).scores
-    rooms = sheet.rooms.join(room_accounts(work)).assign(
-        size=sheet.room_sums(sheet.answered),
-        achievement=achievement(work, abilities(work)),
-        tamper_score=scores.score,
-        over_unusual=scores.log_tampered - scores.log_unusual,
-    )
-    pattern, item = np.nonzero(work[SHARED].items)
-    items = list_column(sheet.forms.items.item_id.to_numpy(str)[item], pattern, len(work[SHARED].items))
-    return {
-        SCORED_ROOMS: rooms[rooms["size"] >= work.settings.tampering.min_students],
-        TAMPERING_STUDENTS.name: student_accounts(work),
-        # Every bundle gives these two alike.
-        SHARED_PATTERNS.name: pd.DataFrame({"shared_pattern": np.arange(len(items)) + 1.0, "items": items}),
-        PLANTED.name: pd.DataFrame(vars(work[PLANTED])).reset_index(),
-        **item_parameters(work),
+def score_groups(work: Work) -> Frames:
+    sheet, found, has_patterns = work.sheet, blamed(work), work.has(ABILITY)
+    # Every bundle gives the planted groups and the shared patterns alike.
+    frames = {
+        SCORED_ROOMS: sheet.rooms.join(found.rooms.groups, how="inner"),
+        TAMPERING_STUDENTS.name: _students(work, found.rooms, [*ROOM, "student_id", "form"]),
+        PLANTED.name: _planted(work[PLANTED] if has_patterns else work[HONEST_CLASSES].planted),
     }
+    if has_patterns:
+        pattern, item = np.nonzero(work[SHARED].items)
+        items = list_column(sheet.forms.items.item_id.to_numpy(str)[item], pattern, len(work[SHARED].items))
+        frames[SHARED_PATTERNS.name] = pd.DataFrame({"shared_pattern": np.arange(len(items)) + 1.0, "items": items})
+        frames |= item_parameters(work)
+    if found.sessions is not None:
+        ids, students = sheet.sessions[SESSION], _students(work, found.sessions, [*ROOM, "student_id"])
+        frames |= {
+            SCORED_SESSIONS: ids.join(found.sessions.groups, how="inner"),
+            SESSION_STUDENTS.name: students.assign(session_id=ids.session_id.array[found.sessions.students.index]),
+            PLANTED_SESSIONS: _planted(work[HONEST_SESSIONS].planted),
+            RELIEVED_ROOMS: sheet.rooms.iloc[found.relieved_rooms],
+            RELIEVED_SESSIONS: ids.iloc[found.relieved_sessions],
+        }
+    return frames
 
 
-def judge_rooms(evidence: Evidence) -> Frames:
-    frames, settings = evidence.frames, evidence.settings.tampering
-    rooms, students = _with_changes(frames[SCORED_ROOMS], evidence), frames[TAMPERING_STUDENTS.name]
-    if len(rooms) < (settings.min_rooms if evidence.room_calibration is None else 1):
-        evidence.skipped["tampering"] = (
-            f"the test has {len(rooms)} rooms of {settings.min_students} or more students, "
+def _students(work: Work, found: Found, ids: list[str]) -> pd.DataFrame:
+    rows = found.students.reset_index(drop=True)
+    return work.sheet.students[ids].iloc[rows.pop("student")].reset_index(drop=True).join(rows)
+
+
+def _planted(planted: PlantedRooms) -> pd.DataFrame:
+    return pd.DataFrame(vars(planted)).reset_index()
+
+
+def judge_groups(evidence: Evidence) -> Frames:
+    frames = evidence.frames
+    rooms = _judge(evidence, frames[SCORED_ROOMS], frames[PLANTED.name], "tampering", "rooms")
+    frames[TAMPERING_STUDENTS.name] = _of_notable(frames[TAMPERING_STUDENTS.name], rooms, ROOM)
+    if SHARED_PATTERNS.name in frames:
+        rooms["shared_pattern"] = rooms.shared_pattern.where(rooms.get("flagged", rooms["size"] < 0))
+        frames[SHARED_PATTERNS.name] = _shared_patterns(frames[SHARED_PATTERNS.name], rooms)
+    if SCORED_SESSIONS not in frames:
+        return {JUDGED_ROOMS: rooms}
+    scored = frames[SCORED_SESSIONS]
+    sessions = _judge(evidence, scored, frames[PLANTED_SESSIONS], "sessions", "sessions")
+    students = _of_notable(frames[SESSION_STUDENTS.name], sessions, SESSION)
+    sessions = sessions.assign(proctor_p=sessions.get("p_value", np.nan), flagged=sessions.get("flagged", False))
+    small = scored.loc[scored.proctor_p.notna(), [*SESSION, "achievement", "proctor_p"]].assign(flagged=False)
+    return {JUDGED_ROOMS: rooms, JUDGED_SESSIONS: pd.concat([sessions, small]), SESSION_STUDENTS.name: students}
+
+
+def _judge(evidence: Evidence, groups: pd.DataFrame, planted: pd.DataFrame, name: str, noun: str) -> pd.DataFrame:
+    """Those that are large enough, with p, q and `flagged` if there are enough of them. Adds to the test's checks."""
+    settings, lent = evidence.settings.tampering, evidence.room_calibration
+    groups = _with_usual_changes(groups[groups["size"] >= settings.min_students].reset_index(drop=True))
+    if len(groups) < (settings.min_rooms if lent is None else 1):
+        evidence.skipped[name] = (
+            f"the test has {len(groups)} {noun} of {settings.min_students} or more students, "
             f"and calibration needs {settings.min_rooms}"
         )
-        return {
-            JUDGED_ROOMS: rooms,
-            **{table.name: frames[table.name][:0] for table in (TAMPERING_STUDENTS, SHARED_PATTERNS)},
-        }
-    traits = [rooms[name].to_numpy(float) for name in ("tamper_score", "size", "achievement")]
-    calibration = evidence.room_calibration or RoomCalibration.fit(*traits)
+        return groups
+    traits = [groups[trait].to_numpy(float) for trait in ("tamper_score", "size", "achievement")]
+    calibration = lent or RoomCalibration.fit(*traits)
     p_values = calibration.p_values(*traits)
-    n_tested = len(rooms) if evidence.room_calibration is None else max(len(rooms), FEWEST_AGAINST_A_REFERENCE)
-    planted = frames[PLANTED.name].drop_duplicates("index")
-    seen = sensitivity(planted, calibration, p_values, n_tested, settings.false_discovery_rate)
-    rooms = rooms.assign(
+    n_tested = len(groups) if lent is None else max(len(groups), FEWEST_AGAINST_A_REFERENCE)
+    seen = sensitivity(planted.drop_duplicates("index"), calibration, p_values, n_tested, settings.false_discovery_rate)
+    evidence.frames[SENSITIVITY.name] = pd.concat([evidence.frames.get(SENSITIVITY.name), seen], ignore_index=True)
+    evidence.frames[CALIBRATION.name] = with_check(evidence, name, p_values)
+    groups = groups.assign(
         p_value=p_values,
         q_value=q_values(p_values, n_tested),
         sensitivity=seen.n_flagged.sum() / seen.n_planted.sum() if len(seen) else np.nan,
     )
-    rooms["flagged"] = rooms.q_value <= settings.false_discovery_rate
-    rooms["shared_pattern"] = rooms.shared_pattern.where(rooms.flagged)
-    notable = rooms.loc[rooms.flagged | (rooms.p_value < NOTABLE_P), ROOM]
-    return {
-        JUDGED_ROOMS: rooms.join(_strengths(rooms[rooms.flagged])),
-        TAMPERING_STUDENTS.name: students.merge(notable, on=ROOM),
-        SHARED_PATTERNS.name: _shared_patterns(frames[SHARED_PATTERNS.name], rooms),
-        SENSITIVITY.name: seen,
-        CALIBRATION.name: with_check(evidence, "tampering", p_values),
-    }
+    groups["flagged"] = groups.q_value <= settings.false_discovery_rate
+    return groups.join(_strengths(groups[groups.flagged]))
 
 
-def _with_changes(rooms: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
-    """The changes are judged given the final scores, so the two likelihood ratios multiply."""
-    added: Floats = np.zeros(len(rooms))
-    if "changes" not in evidence.skipped:
-        scores = rooms[ROOM].merge(evidence.frames[CHANGE_ROOMS.name], on=ROOM, how="left").change_score
-        added = tampering_evidence(scores.to_numpy(float))
-    return rooms.assign(
-        tamper_score=rooms.tamper_score + added,
+def _with_usual_changes(groups: pd.DataFrame) -> pd.DataFrame:
+    """A group whose changes are not known gets what ordinary ones add."""
+    known = groups.from_changes.to_numpy(float)
+    added = np.where(np.isnan(known), usual_evidence(known), known)
+    without = groups.tamper_score - np.nan_to_num(known)
+    return groups.assign(
+        tamper_score=without + added,
         from_changes=added,
-        pattern=rooms.pattern.astype(object).mask(added > np.maximum(rooms.tamper_score, 0), "changes"),
+        pattern=groups.pattern.astype(object).mask(added > np.maximum(without, 0), "changes"),
     )
+
+
+def _of_notable(students: pd.DataFrame, groups: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
+    if "flagged" not in groups:
+        return students[:0]
+    return students.merge(groups.loc[groups.flagged | (groups.p_value < NOTABLE_P), ids], on=ids)
 
 
 def _strengths(flagged: pd.DataFrame) -> pd.DataFrame:
@@ -108,8 +138,10 @@ def _shared_patterns(patterns: pd.DataFrame, rooms: pd.DataFrame) -> pd.DataFram
 
 TAMPERING = Detector(
     "tampering",
-    (TAMPERING_STUDENTS, SHARED_PATTERNS, SENSITIVITY, CALIBRATION, ITEM_PARAMETERS),
+    (TAMPERING_STUDENTS, SESSION_STUDENTS, SHARED_PATTERNS, SENSITIVITY, CALIBRATION, ITEM_PARAMETERS),
     (ABILITY, ROOM_EFFECTS, SHARED, PLANTED),
-    score_rooms,
-    judge_rooms,
+    score_groups,
+    judge_groups,
+    optional_models=(CREDIT, HONEST_CLASSES, HONEST_SESSIONS),
+    models_instead=(CREDIT, HONEST_CLASSES),
 )

@@ -16,6 +16,13 @@ def group_bounds(labels: Ints) -> Ints:
     return np.append(np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1)), len(labels))
 
 
+def rows_of_groups(bounds: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """The rows of these groups, one after another, and the bounds that they then have."""
+    sizes = np.diff(bounds)[groups]
+    taken = np.append(0, sizes.cumsum())
+    return np.arange(taken[-1]) + np.repeat(bounds[groups] - taken[:-1], sizes), taken
+
+
 def group_means(values: Floats, groups: Ints, n_groups: int) -> Floats:
     """Mean of the finite values in each group; NaN for a group that has none."""
     known = np.isfinite(values)

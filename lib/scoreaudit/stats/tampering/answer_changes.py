@@ -104,11 +104,16 @@ def added_changes(wrong_to_right: Ints, means: Floats, shape: float) -> tuple[Fl
 def tampering_evidence(scores: Floats) -> Floats:
     """What changes add to the log likelihood ratio of tampering, which may leave no erasure. scores: (rooms,).
 
-    A room whose score is NaN gets the mean ratio of ordinary rooms, so that it is as likely to reach a high total.
+    A room whose score is NaN gets `usual_evidence`.
     """
     evidence = np.logaddexp(np.log1p(-LEAVES_ERASURES), np.log(LEAVES_ERASURES) + np.nan_to_num(scores))
-    ordinary = evidence[np.isfinite(scores) & (evidence < HIGHEST_ORDINARY)]
-    return np.where(np.isfinite(scores), evidence, np.log(np.exp(ordinary).mean()) if len(ordinary) else 0)
+    return np.where(np.isfinite(scores), evidence, usual_evidence(evidence[np.isfinite(scores)]))
+
+
+def usual_evidence(evidence: Floats) -> float:
+    """The log of the mean ratio of ordinary rooms. With it, a room that has none is as likely to reach a high total."""
+    ordinary = evidence[evidence < HIGHEST_ORDINARY]
+    return float(np.log(np.exp(ordinary).mean())) if len(ordinary) else 0.0
 
 
 def state_rule(sums: Floats, sums_of_squares: Floats, sizes: Floats) -> tuple[float, Floats]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.arrays import Bools, Floats, Ints, rows_of_groups
 from scoreaudit.stats.irt import BinaryModel
 from scoreaudit.stats.irt.options import DistractorModel
 from scoreaudit.stats.tampering.honest_rooms import HonestRooms, fit_honest_rooms
@@ -52,9 +52,7 @@ class Sittings(NamedTuple):
 
     def take(self, rooms: Ints) -> tuple[Ints, "Sittings"]:
         """These rooms' rows, and their sittings."""
-        sizes = np.diff(self.bounds)[rooms]
-        bounds = np.append(0, sizes.cumsum())
-        rows = np.arange(bounds[-1]) + np.repeat(self.bounds[rooms] - bounds[:-1], sizes)
+        rows, bounds = rows_of_groups(self.bounds, rooms)
         abilities = Abilities(*(values[rows] for values in self.abilities))
         known = self.rank[rows], self.supported[rows], None if self.lasting is None else self.lasting[:, rows]
         return rows, Sittings(self.answers.take(rows), bounds, abilities, *known)

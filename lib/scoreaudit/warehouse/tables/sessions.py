@@ -21,6 +21,7 @@ SESSION_FINDINGS = Table(
         Column("p_value", DOUBLE, "Chance that an honest session of this size and achievement scores so high."),
         Column("q_value", DOUBLE, "Lowest false discovery rate, within the test, at which the session is flagged."),
         Column("strength", TEXT, "Of a flag: `borderline`, `strong` or `overwhelming`. Null for other sessions."),
+        Column("sensitivity", DOUBLE, "Share of standard coaching that this test would flag; see `sensitivity`."),
         Column(
             "pattern",
             TEXT,
