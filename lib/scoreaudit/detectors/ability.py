@@ -158,9 +158,12 @@ SHARED = Model("shared_patterns", SharedPatterns, lambda work: screening(work).s
 
 
 def abilities_for(work: Work, answers: Answers) -> Abilities:
-    """Of the sheet's students, had they given these answers."""
+    """Of the sheet's students, had they given these answers. A sheet of sessions brings its own prior."""
     sheet, model = work.sheet, work[ABILITY]
-    prior = model.binary.prior(*model.other_scores.predictors(_other_scores(sheet, model.score_names), sheet.room))
+    if "prior_mean" in sheet.students:
+        prior = sheet.students.prior_mean.to_numpy(), sheet.students.prior_sd.to_numpy()
+    else:
+        prior = model.binary.prior(*model.other_scores.predictors(_other_scores(sheet, model.score_names), sheet.room))
     after = posterior(scored(answers), model.binary.log_chances(), *prior, dtype=np.float32)
     return Abilities(*prior, after.mean, after.sd)
 

@@ -1,4 +1,7 @@
-"""Findings for schools, districts and teachers, from the rows of `classroom_findings` of every test on file."""
+"""Findings for schools, districts and teachers, from the rows of `classroom_findings` of every test on file.
+
+Proctors get theirs in the same way, from `session_findings`.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,9 +13,10 @@ from scoreaudit.stats.calibration import q_values
 from scoreaudit.stats.groups.evidence import FEWEST_ROOMS, combine_rooms, evidence_weights, repeated, room_terms
 from scoreaudit.stats.groups.ordinary_spread import FEWEST_GROUPS
 from scoreaudit.warehouse.schema import ROOM, TEST
-from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
+from scoreaudit.warehouse.tables.groups import DISTRICT_FINDINGS, PROCTOR_FINDINGS, SCHOOL_FINDINGS, TEACHER_FINDINGS
 
 ROOM_FACTS = [*TEST, *ROOM, "district_id", "teacher_id", "n_students", "achievement", "status", "p_value"]
+SESSION_FACTS = [*TEST, *ROOM, "district_id", "proctor_id", "n_students", "achievement", "status", "proctor_p"]
 TABLES = {"school": SCHOOL_FINDINGS, "district": DISTRICT_FINDINGS, "teacher": TEACHER_FINDINGS}
 _IDS = ["school_id", "district_id", "teacher_id"]
 _TERMS = [f"term_{number}" for number in range(7)]
@@ -54,8 +58,18 @@ def yearly_sums(findings: pd.DataFrame, kind: str) -> Frames:
     return {"years": sums.astype(dict.fromkeys(["subject", *_IDS], object)), "products": products}
 
 
-def group_findings(sums: Frames, kind: str, settings: Settings) -> Frames:
-    """One kind's table, from the `yearly_sums` of all schools."""
+def proctor_sums(sessions: pd.DataFrame) -> Frames:
+    """A proctor is to sessions what a teacher is to rooms. sessions: SESSION_FACTS of whole schools."""
+    return yearly_sums(sessions.rename(columns={"proctor_id": "teacher_id", "proctor_p": "p_value"}), "teacher")
+
+
+def proctor_findings(sums: Frames, settings: Settings) -> Frames:
+    found = group_findings(sums, "teacher", settings, ("proctor", "session"))[TEACHER_FINDINGS.name]
+    return {PROCTOR_FINDINGS.name: found.rename(columns={"teacher_id": "proctor_id", "n_rooms": "n_sessions"})}
+
+
+def group_findings(sums: Frames, kind: str, settings: Settings, nouns: tuple[str, str] | None = None) -> Frames:
+    """One kind's table, from the `yearly_sums` of all schools. nouns: for the group and its rooms, in reasons."""
     years = sums["years"].sort_values([*TEST, *_IDS], ignore_index=True)
     is_local = kind == "teacher" and settings.groups.teacher_ids != "statewide"
     years = years.assign(
@@ -74,28 +88,29 @@ def group_findings(sums: Frames, kind: str, settings: Settings) -> Frames:
         second = lowest.groupby("group").nth(1).set_index("group").value.reindex(groups.index)
         twice = repeated(second.to_numpy(float), groups.n_analysed.to_numpy())
         groups["p_value"] = np.minimum(groups.p_value / (1 - REPEATED_WEIGHT), twice / REPEATED_WEIGHT).clip(upper=1)
-    return {TABLES[kind].name: _judged(groups, kind, settings.groups.false_discovery_rate).filter(TABLES[kind].names)}
+    judged = _judged(groups, *nouns or (kind, "room"), settings.groups.false_discovery_rate)
+    return {TABLES[kind].name: judged.filter(TABLES[kind].names)}
 
 
 def _numbers(rows: pd.DataFrame, keys: list[str]) -> Ints:
     return rows.groupby(keys, observed=True, dropna=False).ngroup().to_numpy(int)
 
 
-def _judged(groups: pd.DataFrame, kind: str, rate: float) -> pd.DataFrame:
+def _judged(groups: pd.DataFrame, kind: str, room: str, rate: float) -> pd.DataFrame:
     q = q_values(groups.p_value.to_numpy(), groups.p_value.count())
     cases = [q <= rate, (q > rate) & (groups.n_flagged > 0), q > rate, groups.n_analysed >= FEWEST_ROOMS]
     reasons = [
-        "its rooms, taken together, show more signs of tampering than chance explains",
-        "no pattern across its rooms, though some are flagged on their own",
-        "no pattern across its rooms",
-        f"fewer than {FEWEST_GROUPS} {kind}s have rooms that were analysed, which is too few to compare",
-        "only one room was analysed; see that room's own finding",
+        f"its {room}s, taken together, show more signs of tampering than chance explains",
+        f"no pattern across its {room}s, though some are flagged on their own",
+        f"no pattern across its {room}s",
+        f"fewer than {FEWEST_GROUPS} {kind}s have {room}s that were analysed, which is too few to compare",
+        f"only one {room} was analysed; see that {room}'s own finding",
     ]
     return groups.assign(
         expected_unusual=groups.n_analysed * groups.n_unusual.sum() / max(groups.n_analysed.sum(), 1),
         q_value=q,
         status=np.select([q <= rate, q > rate], ["flagged", "clear"], "not_analysed"),
-        reason=np.select([*cases, groups.n_analysed > 0], reasons, "none of its rooms was analysed"),
+        reason=np.select([*cases, groups.n_analysed > 0], reasons, f"none of its {room}s was analysed"),
     )
 
 

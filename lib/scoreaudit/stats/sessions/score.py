@@ -158,7 +158,7 @@ def _blur(sd: float) -> Floats:
 
 
 def _with_abler(states: Floats) -> Floats:
-    return np.hstack([states, states[:, HONEST, None, np.minimum(np.arange(NODES) + ABLER_BY, NODES - 1)]])
+    return np.hstack([states, states[:, [HONEST]].take(np.arange(NODES) + ABLER_BY, axis=2, mode="clip")])
 
 
 def _usual_shift(seats: Seats, likelihood: Floats, sd: Floats, variance: float) -> tuple[Floats, Floats]:
