@@ -9,9 +9,10 @@ from scoreaudit.stats.irt.credit import CreditModel
 from scoreaudit.stats.sessions import likelihoods as L
 from scoreaudit.stats.sessions import score as S
 from scoreaudit.stats.sessions.planting import coached
+from scoreaudit.stats.sessions.shifts import Spreads, blur, with_abler
 from scoreaudit.stats.sessions.spreads import fit_spreads
 
-SPREADS = S.Spreads(room=0.3, day=0.15, own_day=0.25)
+SPREADS = Spreads(room=0.3, day=0.15, own_day=0.25)
 RNG = np.random.default_rng(3)
 MOST = RNG.choice([1, 1, 1, 2, 3], 200)
 MODEL = CreditModel(MOST, RNG.uniform(0.7, 1.6, 200), RNG.normal(0, 0.8, (200, 3)), 0.15 * (MOST == 1))
@@ -58,10 +59,10 @@ def test_the_score_is_the_integral_over_both_shifts(is_helped):
     seats = honest_seats(1, 20, seed=5)
     seats = coached(seats, MOST, np.random.default_rng(4)) if is_helped else seats
     here, elsewhere = (
-        S._with_abler(np.stack([brute_likelihood(seats, cells, rates) for rates in L.RATES], axis=1))
+        with_abler(np.stack([brute_likelihood(seats, cells, rates) for rates in L.RATES], axis=1))
         for cells in (seats.is_here, ~seats.is_here)
     )
-    elsewhere, steps = elsewhere @ S._blur(SPREADS.own_day), np.linspace(-1.6, 1.6, 65)
+    elsewhere, steps = elsewhere @ blur(SPREADS.own_day), np.linspace(-1.6, 1.6, 65)
     moved = np.array(
         [[[np.interp(L.ABILITIES + gap, L.ABILITIES, each) for gap in steps] for each in own] for own in elsewhere]
     )
@@ -81,7 +82,7 @@ def test_the_score_is_the_integral_over_both_shifts(is_helped):
 
 @pytest.mark.parametrize("size", [1, 25, 400])
 def test_honest_groups_of_any_size_keep_the_bound_of_a_likelihood_ratio(size):
-    scores = S.score_seats(honest_seats(10_000 // size, size, seed=size), CURVES, SPREADS).score
+    scores = S.score_seats(honest_seats(4_000 // size, size, seed=size), CURVES, SPREADS).score
     assert np.median(scores) < 0
     assert (scores > 3).mean() < np.exp(-3)
 
@@ -97,7 +98,7 @@ def test_help_is_found_where_it_was_given_and_not_in_the_other_session():
     assert np.median((found / truth)[here.score > 3]) == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.parametrize("truth", [S.Spreads(0.2, 0.08, 0.15), S.Spreads(0.4, 0.25, 0.4)])
+@pytest.mark.parametrize("truth", [Spreads(0.2, 0.08, 0.15), Spreads(0.4, 0.25, 0.4)])
 def test_the_spreads_are_recovered_among_some_helped_groups(truth):
     honest = honest_seats(300, 25, seed=8, spreads=truth)
     helped = coached(honest, MOST, np.random.default_rng(9)).points

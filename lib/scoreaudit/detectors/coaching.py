@@ -16,9 +16,10 @@ from scoreaudit.detectors.groupings import Found, Grouping, by_room, by_session
 from scoreaudit.detectors.sensitivity import PlantedRooms, rounded_rooms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats, Ints
-from scoreaudit.stats.sessions.likelihoods import ABILITIES, ON_OPEN_ITEMS, Curves, Seats
+from scoreaudit.stats.sessions.likelihoods import ABILITIES, Curves, Seats
 from scoreaudit.stats.sessions.planting import coached
-from scoreaudit.stats.sessions.score import HERE, Spreads, score_seats
+from scoreaudit.stats.sessions.score import score_seats
+from scoreaudit.stats.sessions.shifts import Spreads
 from scoreaudit.stats.sessions.spreads import fit_spreads
 from scoreaudit.stats.tampering.answer_changes import (
     LEAVES_ERASURES,
@@ -111,7 +112,7 @@ def coaching(work: Work, grouping: Grouping, honest: HonestGroups) -> Found:
         odds[rows] *= ratio[is_seen]
         points[rows] = (gains * cells[rows]).sum(axis=1) * added[is_seen] / np.maximum(cells[rows].sum(axis=1), 1)
     touched, score = odds / (1 + odds), scored.score + np.nan_to_num(from_changes)
-    is_open = np.isin(HERE[scored.way], ON_OPEN_ITEMS) | ~np.logical_or.reduceat(
+    is_open = scored.on_open_items | ~np.logical_or.reduceat(
         (grouping.is_here & (seats.items >= 0) & ~_curves(work).is_open[seats.items]).any(axis=1), seats.bounds[:-1]
     )
     accounts = {

@@ -1,5 +1,6 @@
 """The chance of a student's answers at each ability, honest or helped, in one group and elsewhere."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scoreaudit.stats.irt.posterior import GRID
 
 ABILITIES = GRID[6:54]
 NODES, SPACING = len(ABILITIES), float(GRID[1] - GRID[0])
+ROWS_AT_ONCE, ROWS_IN_A_GROUP = 4_000, 10  # a group's own arrays take as much memory as so many rows
 CARELESS = 0.003  # of answers, so that no one slip or lucky guess proves much
 STOPS_AT_START, STOPS_AT_AN_ITEM = 0.015, 0.002  # the chance that a student gives up, and from there on guesses
 
@@ -50,6 +52,10 @@ class Seats(NamedTuple):
         rows, bounds = rows_of_groups(self.bounds, groups)
         return rows, Seats(*(values[rows] for values in self[:-1]), bounds)  # type: ignore[call-arg]
 
+    def in_parts(self) -> Iterator["Seats"]:
+        part = (self.bounds[1:] + ROWS_IN_A_GROUP * np.arange(len(self.bounds) - 1)) // ROWS_AT_ONCE
+        return (self.take(np.flatnonzero(part == each))[1] for each in np.unique(part))
+
 
 def likelihoods(seats: Seats, cells: Bools, curves: Curves) -> Floats:
     """Of these cells under each of RATES, where the honest one peaks at 1. Returns (rows, RATES, NODES)."""
@@ -62,27 +68,28 @@ def _likelihoods(items: Ints, points: Ints, own: Floats, raised: Floats, kind: I
     out, products = np.empty((len(items), len(rates), NODES), np.float32), np.empty((len(rates), NODES))
     stopped = np.empty(NODES)
     for row in range(len(items)):
-        products[:] = 1
-        stopped[:], trying = 0, 1.0
-        for place in range(items.shape[1]):
-            if points[row, place] < 0:
-                continue
-            item = items[row, place]
-            chance, if_helped = own[item, points[row, place]], raised[item, points[row, place]]
-            stops = STOPS_AT_START if trying == 1 else STOPS_AT_AN_ITEM * trying
-            trying -= stops
-            for node in range(NODES):
-                stopped[node] = (stopped[node] + stops * products[HONEST, node]) * chance[0]
+        trying, n_answers = 1.0, 0
+        for node in range(NODES):
+            stopped[node] = 0
             for way in range(len(rates)):
-                rate = rates[way, kind[item]]
+                products[way, node] = 1
+        for place in range(items.shape[1]):
+            if points[row, place] >= 0:
+                item = items[row, place]
+                chance, if_helped = own[item, points[row, place]], raised[item, points[row, place]]
+                stops = STOPS_AT_AN_ITEM * trying if n_answers else STOPS_AT_START
+                trying, n_answers = trying - stops, n_answers + 1
+                scale = 1.0 if n_answers % 50 else 1 / max(products.max(), stopped.max())
                 for node in range(NODES):
-                    products[way, node] *= chance[node] + rate * (if_helped[node] - chance[node])
-            if products[HONEST, NODES // 2] < 1e-100:
-                scale = 1 / products[HONEST].max()
-                products *= scale
-                stopped *= scale
-        scale = 1 / (trying * products[HONEST] + stopped).max()
+                    stopped[node] = (stopped[node] + stops * products[HONEST, node]) * chance[0] * scale
+                for way in range(len(rates)):
+                    rate, product = rates[way, kind[item]], products[way]
+                    for node in range(NODES):
+                        product[node] *= (chance[node] + rate * (if_helped[node] - chance[node])) * scale
+        peak = 1e-300
+        for node in range(NODES):
+            peak = max(peak, trying * products[HONEST, node] + stopped[node])
         for way in range(len(rates)):
             for node in range(NODES):
-                out[row, way, node] = min(max((trying * products[way, node] + stopped[node]) * scale, 1e-12), 1e12)
+                out[row, way, node] = min(max((trying * products[way, node] + stopped[node]) / peak, 1e-12), 1e12)
     return out
