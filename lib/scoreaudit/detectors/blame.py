@@ -52,7 +52,7 @@ def blamed(work: Work) -> Blamed:
 
 
 def _blame(work: Work, seats: Grouping, rooms: Found, sessions: Found) -> tuple[np.ndarray, np.ndarray]:
-    """For each seat: whether its session is to blame and not its class, and whether its class is and not its session."""
+    """For each seat: whether its session is to blame and not its class; and the other way round."""
     room, answered = work.sheet.room[seats.student], work.sheet.met.answered
     cells = pd.Series((seats.is_here & answered[seats.student]).sum(axis=1))
     in_common = cells.groupby([room, seats.group]).transform("sum").to_numpy()

@@ -28,7 +28,7 @@ PATTERN_WORDS = {
     "leak": "a set of items that students in several rooms all got right",
     "wrong_key": "a stretch of identical answers, some of them wrong",
     "coached": "more points than the same students' other answers and scores lead one to expect, on hard items too",
-    "open_items": "more points on typed, rubric and other open items than the students' other answers lead one to expect",
+    "open_items": "more points on typed and rubric items than the students' other answers lead one to expect",
     "changes": "too many answers changed from wrong to right",
 }
 

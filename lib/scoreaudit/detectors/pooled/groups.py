@@ -60,6 +60,8 @@ def yearly_sums(findings: pd.DataFrame, kind: str) -> Frames:
 
 def proctor_sums(sessions: pd.DataFrame) -> Frames:
     """A proctor is to sessions what a teacher is to rooms. sessions: SESSION_FACTS of whole schools."""
+    if sessions.proctor_id.isna().all():
+        return {}
     return yearly_sums(sessions.rename(columns={"proctor_id": "teacher_id", "proctor_p": "p_value"}), "teacher")
 
 

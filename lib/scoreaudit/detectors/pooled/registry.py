@@ -13,6 +13,7 @@ from scoreaudit.settings import Settings
 from scoreaudit.warehouse.schema import ROOM, TEST
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
+from scoreaudit.warehouse.tables.groups import PROCTOR_FINDINGS
 from scoreaudit.warehouse.tables.inputs import ITEMS
 from scoreaudit.warehouse.tables.research import PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS
 from scoreaudit.warehouse.tables.runs import FINDING_CHANGES, FINDING_COUNTS, FINDING_HISTORY
@@ -26,13 +27,14 @@ NEEDED_COLUMNS = {
     COPYING_PAIRS: [*TEST, *ROOM, "copier_id", "source_id", "direction", "q_value"],  # flagged pairs, once each
     FINDING_HISTORY: FINDING_HISTORY.names,
     ITEMS: [*TEST, "item_id", "status", "topic"],
-    SESSION_FINDINGS: [*TEST, "school_id", "session_id", "district_id", "status", "reason", "pattern", "q_value"],
+    SESSION_FINDINGS: [*groups.SESSION_FACTS, "session_id", "reason", "pattern", "q_value"],
 }
 POOLED_TABLES = {
     table.name: table
     for table in (
         *(PREVALENCE, PREVALENCE_CURVE, TOPIC_CHECKS, PARTICIPATION, FINDING_COUNTS, FINDING_CHANGES),
         *groups.TABLES.values(),
+        PROCTOR_FINDINGS,
     )
 }
 
@@ -57,6 +59,10 @@ def pooled_results(settings: Settings, n_subjects: int) -> list[Pooled]:
             partial(groups.group_findings, kind=kind, settings=settings),
         )
 
+    proctors = Pooled(
+        lambda tables: groups.proctor_sums(tables[SESSION_FINDINGS.name]),
+        partial(groups.proctor_findings, settings=settings),
+    )
     ranks = Pooled(
         lambda tables: {"sums": curve.cell_sums(tables[CLASSROOM_MEASURES.name])},
         lambda frames: {PREVALENCE_CURVE.name: curve.prevalence_curve(frames["sums"])},
@@ -69,6 +75,7 @@ def pooled_results(settings: Settings, n_subjects: int) -> list[Pooled]:
     return [
         *map(of_method, prevalence.METHODS),
         *map(of_kind, groups.TABLES),
+        proctors,
         ranks,
         Pooled(_of_flags),
         Pooled(_counts, _totals),

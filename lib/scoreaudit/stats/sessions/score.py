@@ -35,7 +35,7 @@ WAYS = (
     Way(ABLER, HONEST, 0.005, False),
 )
 HERE, ELSEWHERE, WEIGHTS, IS_HELP = (np.array(column) for column in zip(*WAYS, strict=True))
-ODD_WAYS = np.flatnonzero(HERE == ON_ANY_ITEM[-1])
+ODD_WAYS = np.flatnonzero(ON_ANY_ITEM[-1] == HERE)
 
 
 class Scored(NamedTuple):

@@ -60,7 +60,7 @@ class Shifted:
     def log_likelihoods(self, here: Ints, elsewhere: Ints, odd: Ints, shares: Floats) -> Floats:
         """If a share of each group is in each way, up to a constant. Returns (groups, ways, shares, gaps, shifts).
 
-        here, elsewhere: (ways,), of which the first is honest. odd: the ways of an odd student. shares: (groups, shares).
+        here, elsewhere: (ways,), of which the first is honest. odd: an odd student's ways. shares: (groups, shares).
         """
         known = self.here, self.elsewhere, self.seats.prior_mean.astype(float), self._sd, self.seats.bounds
         logs = _over_shifts(*known, self.shifts, self.gaps, shares, here, elsewhere, odd)
