@@ -80,7 +80,7 @@ class Bank:
         if kind == TYPED:
             return f"{self.number[item] + (0, 0.1 * (1 + variant), 1 + variant)[short]:g}"
         if kind == MULTI_SELECT:
-            ticked = [[(0, 1)] * 3, [(0,), (1,), (0, 1, 2)], [(2, 3), (0, 2), (1, 3)]][short][variant]
+            ticked = [[[0, 1]] * 3, [[0], [1], [0, 1, 2]], [[2, 3], [0, 2], [1, 3]]][short][variant]
             return ",".join(sorted(letters[option] for option in ticked))
         if kind == TWO_PART:
             first, second = [(0, 0), (0, 1 + variant), (1 + variant, 3 - variant)][short]

@@ -9,11 +9,13 @@ from numpy.random import Generator
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.studies.simulate.online.schools import Timetable
 from scoreaudit.studies.simulate.online.state import OnlineState
+from scoreaudit.studies.simulate.planting import COPIED_SHARES
 
 HONEST = "honest"
 AFTERWARDS = ["after_hours", "reopened", "bunched"]  # done once every item has been served
 MATCHED = ["open_items", "choice_items"]
-PUT_RIGHT, PUT_RIGHT_IF_MATCHED, HELPED = (0.15, 0.7), (0.5, 1), (0.25, 1)
+PUT_RIGHT, PUT_RIGHT_IF_MATCHED, HELPED = (0.15, 0.7), (0.5, 1.0), (0.25, 1.0)
+COPIED_IN_COMMON = (0.6, 1.0)
 
 
 @dataclass(frozen=True)
@@ -71,5 +73,5 @@ def draw_conduct(state: OnlineState, students: pd.DataFrame, timetable: Timetabl
     rate = np.where(in_class, rng.uniform(*PUT_RIGHT, len(helped_rooms))[room, None], rate)
     scenario[session[in_class]] = "class"
     shown = (rng.random(n) < state.shown_share) | np.isin(scenario, AFTERWARDS)
-    copy_rate = rng.uniform(*((0.6, 1) if state.adaptive else (0.2, 0.6)), len(room))
+    copy_rate = rng.uniform(*(COPIED_IN_COMMON if state.adaptive else COPIED_SHARES), len(room))
     return Conduct(scenario, shown, rate, proctors, helped_rooms, _sources(state, students, session, rng), copy_rate)

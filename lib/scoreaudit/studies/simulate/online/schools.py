@@ -1,6 +1,7 @@
 """The students and staff of one block of schools, and the sessions in which they sit a test."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,8 @@ def enrol(state: OnlineState, block: int) -> pd.DataFrame:
     schools, n_rooms = [], 0
     for school in range(first, min(first + SCHOOLS_PER_BLOCK, state.schools)):
         usual = state.room_size * rng.lognormal(0, 0.1)
-        sizes = usual * rng.lognormal(0, 0.1, 1 + rng.binomial(5, 0.4))
-        sizes = np.ceil(np.where(rng.random(len(sizes)) < 0.03, 0.35, 1) * sizes).astype(int)
+        seats = usual * rng.lognormal(0, 0.1, 1 + rng.binomial(5, 0.4))
+        sizes = np.ceil(np.where(rng.random(len(seats)) < 0.03, 0.35, 1) * seats).astype(int)
         room, n = np.repeat(np.arange(len(sizes)), sizes), sizes.sum()
         own = rng.normal(0, 0.86, n)
         if rng.random() < 0.25:  # it tracks by ability
@@ -62,13 +63,14 @@ def _regular_groups(room: Ints, layout: str, rng: Generator) -> Ints:
 
 def make_timetable(state: OnlineState, students: pd.DataFrame, rng: Generator) -> Timetable:
     """Staff are a school's teachers `t1`..., its aides `a1`..., a coordinator and perhaps a scribe."""
-    session, rows = np.zeros((len(students), state.parts), int), []
+    session = np.zeros((len(students), state.parts), int)
+    rows: list[tuple[object, ...]] = []
     rooms, scribed = students.room.to_numpy(), (students.accommodations == "scribe").to_numpy()
     for school, members in students.groupby("school_id").indices.items():
         room = rooms[members] - rooms[members[0]]
         teachers = np.array([f"t{number + 1}" for number in range(room[-1] + 1)])
         staff = np.append(teachers, [f"a{number + 1}" for number in range(len(teachers))])
-        layout, day = rng.choice(["by_class", "mixed", "paired"], p=[0.7, 0.15, 0.15]), rng.integers(15)
+        layout, day = str(rng.choice(["by_class", "mixed", "paired"], p=[0.7, 0.15, 0.15])), int(rng.integers(15))
         proctors, opens = teachers, rng.uniform(8.1, 9.3)
         for part in range(state.parts):
             if rng.random() < (0.55 if part else 0.2):
@@ -76,8 +78,11 @@ def make_timetable(state: OnlineState, students: pd.DataFrame, rng: Generator) -
             groups, is_scribed = _regular_groups(room, layout, rng), scribed[members]
             is_absent = (rng.random(len(members)) < ABSENT) & ~is_scribed
             is_there, absent = ~is_absent & ~is_scribed, rng.permutation(members[is_absent])
-            sittings = [
-                *(("regular", members[is_there & (groups == group)], proctors[group], 0) for group in set(groups)),
+            sittings: list[tuple[str, Any, str, Any]] = [
+                *(
+                    ("regular", members[is_there & (groups == group)], proctors[group], 0)
+                    for group in np.unique(groups)
+                ),
                 *(("scribe", [child], "scribe", rng.integers(2)) for child in members[is_scribed]),
                 *(
                     ("make_up", few, "coordinator", rng.integers(5, 7))
