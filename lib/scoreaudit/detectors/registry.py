@@ -3,6 +3,7 @@
 from scoreaudit.detectors.answer_changes import CHANGES
 from scoreaudit.detectors.base import Detector
 from scoreaudit.detectors.classrooms import CLASSROOM_DESCRIPTIONS
+from scoreaudit.detectors.clock import CLOCK
 from scoreaudit.detectors.copying import COPYING
 from scoreaudit.detectors.gains import GAINS
 from scoreaudit.detectors.items import ITEM_DESCRIPTIONS
@@ -23,6 +24,7 @@ DETECTORS: tuple[Detector, ...] = (
     PERSON_FITS,
     PREKNOWLEDGE_OF_ITEMS,
     TIMINGS,
+    CLOCK,
     ITEM_DESCRIPTIONS,
 )
 

@@ -84,7 +84,7 @@ def _summarise(run: Run, steps: "Steps", backlog: Backlog) -> None:
         erased = read_erased(warehouse)
         warehouse.clear(FINDING_HISTORY, f"{erased.condition()} OR {erased.condition('other_student_id')}")
     if run.row["rows_set_aside"] or not was_whole or (previous and previous["rows_set_aside"]):
-        steps.unread_rooms()
+        side_by_side([steps.unread_rooms, steps.retakes])
     tests = {test: row if test in stale else backlog.stored[test] | row for test, row in backlog.wanted.items()}
 
     def list_changes() -> None:

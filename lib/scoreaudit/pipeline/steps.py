@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES
+from scoreaudit.detectors.retakes import RETAKEN
 from scoreaudit.detectors.steps import RESULT_TABLES
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import reasons
@@ -18,6 +19,7 @@ from scoreaudit.stages.findings import findings
 from scoreaudit.stages.histories import student_scores
 from scoreaudit.stages.models import item_models
 from scoreaudit.stages.ranks import ranked
+from scoreaudit.stages.retakes import retakes
 from scoreaudit.stages.scope import Scope
 from scoreaudit.stages.scores import bundle_scores
 from scoreaudit.stages.sheets import sheets
@@ -30,6 +32,7 @@ from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.tables.analysis import BUNDLE_SCORES, ITEM_MODELS, SHEETS, STUDENT_SCORES
 from scoreaudit.warehouse.tables.classrooms import CLASSROOM_FINDINGS, CLASSROOM_MEASURES, CLASSROOMS, ROOM_STATISTICS
+from scoreaudit.warehouse.tables.clock import CLOCK_FACTS
 from scoreaudit.warehouse.tables.copying import COPYING_PAIRS
 from scoreaudit.warehouse.tables.inputs import ITEMS, LOADED_TESTS, REJECTED_ROWS, RESPONSES
 from scoreaudit.warehouse.tables.references import LOADED_REFERENCES
@@ -82,6 +85,14 @@ class Steps:
         if (unread := unread_rooms(rejected, rooms, reasons.USED_ELSEWHERE)).isEmpty():
             return self.warehouse.clear(CLASSROOM_FINDINGS, IS_UNREAD)
         self.warehouse.replace(CLASSROOM_FINDINGS, unread, self.run_id, IS_UNREAD)
+
+    def retakes(self) -> None:
+        """Of all tests, since an attempt that is set aside does not make its test stale."""
+        others, where = self.warehouse.read(REJECTED_ROWS).where(f"reason = '{reasons.RETEST}'"), f"kind = '{RETAKEN}'"
+        if "clock" not in self.scope.settings.detectors or others.isEmpty():
+            return self.warehouse.clear(CLOCK_FACTS, where)
+        responses, items = map(self.warehouse.read, (RESPONSES, ITEMS))
+        self.warehouse.replace(CLOCK_FACTS, retakes(others, responses, items, self.scope), self.run_id, where)
 
     def summaries(self, run_number: int = 1) -> None:
         """Of all tests."""

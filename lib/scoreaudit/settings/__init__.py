@@ -19,7 +19,7 @@ from scoreaudit.settings.signals import SignalSettings
 
 _WINDOWS_PATH = re.compile(r'^[^#\'\n]*"(?:[A-Za-z]:|[\w. -]+)\\(?![\\"]|u[0-9a-fA-F]{4})', re.MULTILINE)
 DetectorName = Literal[
-    "paper", "tampering", "copying", "gains", "changes", "person_fit", "preknowledge", "timing", "items"
+    "paper", "tampering", "copying", "gains", "changes", "person_fit", "preknowledge", "timing", "clock", "items"
 ]
 
 
