@@ -6,7 +6,7 @@ from scoreaudit.detectors.retakes import ATTEMPT_COLUMNS, retaken
 from scoreaudit.ingest import reasons
 from scoreaudit.warehouse.schema import TestId
 from scoreaudit.warehouse.tables.clock import CLOCK_FACTS
-from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
+from scoreaudit.warehouse.tables.inputs import ITEMS, REJECTED_ROWS, RESPONSES
 
 TEST = TestId(2026, 5, "math")
 
@@ -16,7 +16,8 @@ def facts_of(used, others, keys):
         rows = pd.DataFrame([{"school_id": "s", "classroom_id": "1", "form": ""} | row for row in rows])
         return RESPONSES.conform(rows).select(ATTEMPT_COLUMNS)
 
-    items = standard_items(pd.DataFrame(keys).assign(**TEST._asdict()))
+    keys = pd.DataFrame(keys).assign(**TEST._asdict())
+    items = standard_items(keys) if len(keys) else ITEMS.conform(keys).to_pandas()
     facts = retaken(TEST, table(used), table(others), items, 100)
     assert isinstance(CLOCK_FACTS.conform(facts), pa.Table)
     return facts
@@ -67,3 +68,9 @@ def test_the_step_lists_retakes_beside_the_other_facts_and_clears_them(spark):
     assert listed() == {"reopened": (None, None), "retaken": (["a"], 2)}
     steps.warehouse.clear(REJECTED_ROWS)
     assert list(listed()) == ["reopened"]
+
+
+def test_a_test_with_scores_alone_has_retakes_too():
+    used, others = ([{"student_id": "a", "attempt": n, "scale_score": 10.0 * n}] for n in (1, 2))
+    row = facts_of(used, others, []).iloc[0]
+    assert pd.isna(row.points_gained) and "+10.0 on average" in row.detail

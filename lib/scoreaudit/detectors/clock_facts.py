@@ -15,7 +15,7 @@ def groups_of(sheet: Sheet) -> Ints:
 
 
 def clock_text(times: Floats) -> pd.Index:
-    return pd.to_datetime(np.floor(times), unit="s").strftime("%Y-%m-%d %H:%M:%S").astype(object)
+    return pd.to_datetime(np.floor(times), unit="s", errors="coerce").strftime("%Y-%m-%d %H:%M:%S").astype(object)
 
 
 def counted(number: float, noun: str) -> str:
