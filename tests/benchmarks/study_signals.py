@@ -205,7 +205,9 @@ def speed(seed, schools):
     state = simulate_state(State(seed=seed, schools=schools, subjects=("math", "reading"), **EVERY_INPUT))
     sheet = sheets_of(state.responses, state.items)[2023, 4, "math"]
     shared = fit_models(sheet, Settings(detectors="tampering"))
-    for detector in (each for each in DETECTORS if each.name not in ("classrooms", "paper", "tampering", "copying")):
+    for detector in (
+        each for each in DETECTORS if each.name in ("changes", "gains", "person_fit", "preknowledge", "timing")
+    ):
         costs = []
         for _ in range(3):
             work = Work(sheet.take(slice(None)), Settings(), dict(shared))

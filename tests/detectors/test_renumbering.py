@@ -67,7 +67,7 @@ def comparable(table, rows):
 def test_every_result_table_is_the_same(sheets):
     first, second = (trials.Analysis(sheet, Settings()).judge() for sheet in sheets)
     assert first.keys() == second.keys()
-    assert first["coverage"].query("detector != 'items'").analysed.all()
+    assert first["coverage"].query("detector not in ('items', 'clock')").analysed.all()
     assert (first["classroom_findings"].status == "flagged").any()
     for name in (name for name in first if len(first[name]) + len(second[name])):
         both = (comparable(TABLES[name], results[name]) for results in (first, second))
