@@ -3,7 +3,7 @@ from tests.ingest.loading import HEADER, load, write
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import reasons
-from scoreaudit.ingest.keys import Item, merge
+from scoreaudit.ingest.keys import Item, from_json, item_rows, merge
 from scoreaudit.ingest.keys.files import KeyMarks, parse_keys
 from scoreaudit.settings.inputs import InputSettings
 from scoreaudit.warehouse.schema import TestId
@@ -34,10 +34,14 @@ def test_a_key_string_with_a_dropped_item(text):
         ([{"key": "1234"}], "declare the marks"),
         ([{"key": "ABXD"}], "item 3: the key 'X' is not a usual option"),
         ([{"position": 1, "key": "drop"}], "not a usual option"),
+        ([{"position": place, "key": str(place)} for place in (1, 2)], "declare the marks"),
+        ([{"item_id": f"m{number}", "key": "A"} for number in range(20_001)], "20,001 items, past the limit of 20,000"),
+        ([{"item_id": "m", "key": key} for key in "AB"], "line 3: item 'm' stands twice"),
         *(
-            ([{"position": 1, "key": key}], "may mean all of these options, or any")
-            for key in ("A,C", "A and C", "A&C")
+            ([{"item_id": "m", "key": "A", name: text}], f"{name} is '{text}'. Give")
+            for name, text in {"a": "-1", "b": "450", "c": "25", "steps": "0 nan", "max_points": "1.5"}.items()
         ),
+        ([{"item_id": "m", "steps": "0 1", "max_points": "3"}], "2 steps. Give one for each"),
         ([{"key": ""}], "has 0 items"),
         ([{"key": "A" * 2001}], "limit of 2,000"),
         ([{"key": "AB"}, {"key": "BA"}], "lines 2 and 3 give different keys"),
@@ -54,6 +58,31 @@ def test_a_key_string_with_a_dropped_item(text):
 def test_faulty_keys_are_refused(rows, cause):
     with pytest.raises(InputError, match=f"^keys.csv: .*{cause}"):
         merge([("keys.csv", parsed(*rows))], [])
+
+
+@pytest.mark.parametrize(
+    ("row", "status", "key", "most"),
+    [
+        *(({"key": key}, "constructed", "A,C", None) for key in ("A,C", "c, a", "A and C", "A&C")),
+        ({"key": "c; a"}, "constructed", "C;A", None),
+        ({"key": "12.50 or 25/2"}, "constructed", "12.5|25/2", None),
+        ({"key": "1"}, "constructed", "1", None),
+        ({"key": "Triangle"}, "constructed", "TRIANGLE", None),
+        ({"key": "", "steps": "-1 0,5"}, "constructed", "", 2),
+        ({"key": "B", "max_points": "2"}, "constructed", "B", 2),
+        ({"key": "4", "status": "constructed"}, "constructed", "", None),
+        ({"key": "4", "status": "constructed", "max_points": "1"}, "constructed", "4", 1),
+        ({"key": "B or D", "max_points": "1.0"}, "scored", "BD", 1),
+    ],
+)
+def test_the_key_tells_the_type_of_an_item(row, status, key, most):
+    item, _ = item_rows(parsed({"item_id": "m"} | row, {"item_id": "n", "key": "A"}))
+    assert (item["status"], item["key"], item["max_points"], item["position"]) == (status, key, most, None)
+
+
+def test_keys_that_an_earlier_version_stored():
+    stored = '[[[2024,3,"math"],[["",[["A","m",4,null,"scored",null,null]]]]]]'
+    assert from_json(stored) == {MATH: {"": [Item("A", "m", 4)]}}
 
 
 def test_a_newer_key_replaces_only_its_forms():

@@ -191,6 +191,11 @@ def _notes(plan: Plan, reader: Reader) -> list[str]:
     for entry in (entry for entry in plan.after.oldest_first(ledger.RESPONSES) if entry.file in plan.fresh):
         if unmatched := sum(group.unmatched for group in plan.groups if group.file == entry.file):
             notes.append(f"{entry.file}: {unmatched:,} rows have no match in the roster, which gives them no room.")
+        if untimed := sum(group.untimed for group in plan.groups if group.file == entry.file):
+            notes.append(
+                f"{entry.file}: {untimed:,} rows have an answered_at that is not a date with a time of day, such as "
+                "2024-04-30 09:15:02. Their answers are used, without it."
+            )
         layout, role = reader.layout_of(entry.file)
         notes += [f"{entry.file}: {note}" for note in overlooked_columns(entry.file, entry.header, layout, role)]
     return notes

@@ -20,7 +20,11 @@ _TEXTS = (
     *(f"string(try_cast({number} AS BIGINT))" for number in ("scale_score", "attempt", "wrong_to_right")),
     f"trim({literal(chr(39))}, detail)",
 )
-_CELLS = f"concat(array({', '.join(_TEXTS)}), coalesce(map_values(other_covariates), array()))"
+_LISTS = (
+    *("map_values(other_covariates)", "met.item_id", "met.response", "met.first_response"),
+    *(f"array_distinct({own}.{name})" for own in ("met", "sessions") for name in ("session_id", "proctor_id")),
+)
+_CELLS = f"concat(array({', '.join(_TEXTS)}), {', '.join(f'coalesce({texts}, array())' for texts in _LISTS)})"
 _SPELLINGS = f"flatten(transform({_CELLS}, cell -> array(cell, upper(cell), lower(cell))))"
 _LACKS_A_KEY = f"reason = {literal(reasons.NO_KEY)}"
 POSSIBLE_IDS = f"IF({_IS_GARBLED} AND NOT {_LACKS_A_KEY}, {_SPELLINGS}, array(student_id, subject, upper(subject)))"

@@ -1,6 +1,6 @@
 """Settle rows that claim the same student and test."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -9,13 +9,23 @@ from scoreaudit.ingest import reasons
 from scoreaudit.ingest.rows.columns import TRAITS
 from scoreaudit.ingest.sql import case, literal, matches, with_columns
 from scoreaudit.spark.frames import json_rows
+from scoreaudit.warehouse.tables.inputs import MET
 
-# The hash skips nulls, so each column's place is hashed with it.
+
+def _gaps(values: Iterable[str]) -> str:
+    """The hash skips nulls, so their places are hashed too."""
+    return " + ".join(f"IF({value} IS NULL, {1 << place}, 0)" for place, value in enumerate(values))
+
+
 _CONTENT = (
     *("school_id", "classroom_id", "student_id", "district_id", "teacher_id", "form", "answers", "first_answers"),
     *("wrong_to_right", "seconds", "scale_score", *TRAITS, "map_entries(other_covariates)"),
+    *("met", f"transform(met, item -> {_gaps(f'item.{name}' for name in MET.names)})", "to_json(sessions)"),
 )
-_NULLS = " + ".join(f"IF({name} IS NULL, {1 << place}, 0)" for place, name in enumerate(_CONTENT))
+_NULLS = _gaps(value for value in _CONTENT if not value.startswith("transform"))
+# A bank's items as a string, by which sheets are compared.
+_MARK = "IF(item.response IS NULL AND item.points IS NULL, '.', char(65 + pmod(hash(item.item_id, item.response), 26)))"
+_MARKS = f"coalesce(answers, array_join(transform(met, item -> {_MARK}), ''))"
 _ROW = ["file", "line", "subject"]
 _ID = "year, grade, subject, student_id"
 _STUDENT = f"{_ID}, school_id"
@@ -48,7 +58,7 @@ def verdicts(contested: DataFrame, ages: Mapping[str, int], retests: str) -> Dat
     )
     rows = contested.join(F.broadcast(files), "file").selectExpr(
         *_STUDENT.split(", "),
-        *("classroom_id", "attempt", "file", "line", "age", "content", "answers", "scale_score"),
+        *("classroom_id", "attempt", "file", "line", "age", "content", f"{_MARKS} AS answers", "scale_score"),
         "reason IS NOT NULL AS voided",
     )
     rows = _with_donors(_ranked(_in_latest_school(rows), retests))

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import identity, limits, reasons
+from scoreaudit.ingest.keys import Keys, may_be_bank
 from scoreaudit.ingest.ledger import LoadedFile, Place, Tally, place_of
 from scoreaudit.ingest.sql import cached, literal
 from scoreaudit.warehouse.schema import TEST
@@ -36,6 +37,8 @@ def count(rows: DataFrame) -> list[Row]:
         F.count("*").alias("students"),
         F.expr("bit_xor(content)").alias("content"),
         F.count_if("unmatched").alias("unmatched"),
+        F.count("answers").alias("strings"),
+        F.coalesce(F.sum("n_untimed"), F.lit(0)).alias("untimed"),
     )
     most = 200 * limits.TESTS
     found = groups.coalesce(1).limit(most).collect()
@@ -98,6 +101,16 @@ def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: s
         f"{limit}. Main cause: {reason} ({unusable[reason]:,} of them{example}). "
         + reasons.REMEDIES[reason].replace("input.", f"{section}.")
     )
+
+
+def refuse_strings_for_banks(groups: Iterable[Row], keys: Keys) -> None:
+    for group in groups:
+        test = place_of(group)
+        if test and group.strings and not group.reason and any(map(may_be_bank, keys.get(test, {}).values())):
+            raise InputError(
+                f"{group.file}: it has strings of answers for {test}, whose key has no positions, and so is a bank for "
+                "another file's rows per item. If the test is a fixed form, give its key a column `position`."
+            )
 
 
 def refuse_lookalike_subjects(entries: Iterable[LoadedFile]) -> None:

@@ -1,9 +1,9 @@
 """What the warehouse knows of each file that it holds: the rows of `loaded_files`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from pyspark.sql import Row
@@ -35,6 +35,8 @@ class LoadedFile:
     reading: str = ""
     reader: str | None = None
     item_order: str | None = None
+    items_by: str | None = None
+    item_rules: str | None = None
     retests: str = "first"
     newer: str = "modified"
     header: tuple[str, ...] = ()
@@ -98,10 +100,32 @@ class Ledger:
 
     @cached_property
     def keys(self) -> Keys:
+        by_id = [entry for entry in self.files.values() if entry.items_by == "item_id"]
+        return key_store.settled(self.keys_as_given, {test for entry in by_id for test in entry.tests})
+
+    @cached_property
+    def keys_as_given(self) -> Keys:
         given, carried = (
-            [(e.file, key_store.from_json(e.keys)) for e in self.oldest_first(role)] for role in (KEYS, RESPONSES)
+            [(e.file, key_store.from_json(e.keys)) for e in self.oldest_first(role) if e.keys != "[]"]
+            for role in (KEYS, RESPONSES)
         )
         return key_store.merge(given, carried)
+
+    def under_its_keys(self, entry: LoadedFile) -> LoadedFile:
+        """The entry, with the fingerprints of what its rows take from the keys."""
+        order, rules = self._key_fingerprints(frozenset(entry.tests), bool(entry.items_by))
+        return replace(entry, item_order=None if entry.item_order is None else order, item_rules=rules)
+
+    @cached_property
+    def _key_fingerprints(self) -> Callable[[frozenset[TestId], bool], tuple[str, str | None]]:
+        """Thousands of files may share one bank."""
+        keys = self.keys_as_given
+        return cache(
+            lambda tests, has_item_rows: (
+                key_store.item_order(keys, tests, has_item_rows),
+                key_store.item_rules(keys, tests) if has_item_rows else None,
+            )
+        )
 
     @cached_property
     def contributors(self) -> dict[Place, list[tuple[str, ...]]]:

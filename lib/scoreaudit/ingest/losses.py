@@ -10,7 +10,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.ingest import ledger, reasons
 from scoreaudit.ingest.files import Files
 from scoreaudit.ingest.plan import Plan, has_rejected
-from scoreaudit.ingest.sql import literal
+from scoreaudit.ingest.sql import HAS_ANSWERS, literal
 from scoreaudit.warehouse.schema import TEST, TestId
 from scoreaudit.warehouse.store import Warehouse
 from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
@@ -39,7 +39,7 @@ def _losses(warehouse: Warehouse, plan: Plan) -> list[Row]:
     replaced = [entry.file for entry in entries if entry.fingerprint not in still_held]
     if not replaced or plan.before is None or plan.rows is None:
         return []
-    columns = [*TEST, "student_id", "file", "school_id", "answers"]
+    columns = [*TEST, "student_id", "file", "school_id", F.expr(HAS_ANSWERS).alias("had_answers")]
     stored = warehouse.read(RESPONSES, [test for test in plan.scope if test]).select(columns)
     if has_rejected(plan.before):
         sound = warehouse.read(REJECTED_ROWS).where(F.col("reason").isin(reasons.NO_KEY, reasons.SCORE_JOINED))
@@ -47,9 +47,9 @@ def _losses(warehouse: Warehouse, plan: Plan) -> list[Row]:
     tonight = (
         plan.rows.where(F.col("file").isin(*plan.fresh))
         .groupBy(*TEST, "student_id")
-        .agg(F.expr(f"bool_or(answers IS NOT NULL OR reason <=> {literal(reasons.VOIDED)})").alias("has_answers"))
+        .agg(F.expr(f"bool_or({HAS_ANSWERS} OR reason <=> {literal(reasons.VOIDED)})").alias("has_answers"))
     )
-    is_lost = F.expr("has_answers IS NULL OR (answers IS NOT NULL AND NOT has_answers)")
+    is_lost = F.expr("has_answers IS NULL OR (had_answers AND NOT has_answers)")
     return (
         stored.where(F.col("file").isin(replaced))
         .join(tonight, [*TEST, "student_id"], "left")

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.ingest import identity, judging, ledger
 from scoreaudit.ingest.erasure import Erased, without_erased
-from scoreaudit.ingest.keys import item_order
+from scoreaudit.ingest.keys import may_be_bank
 from scoreaudit.ingest.keys.marking import apply_keys, as_read
 from scoreaudit.ingest.ledger import Ledger, LoadedFile, Place, place_of
 from scoreaudit.ingest.reading import Reading
@@ -22,7 +22,7 @@ from scoreaudit.warehouse.tables.inputs import ERASED_STUDENTS, LOADED_FILES, RE
 
 OFTEN_ABSENT = (
     *("district_id", "teacher_id", "first_answers", "wrong_to_right", "seconds", "attempt"),
-    *(*TRAITS, "other_covariates", "scored_by"),
+    *(*TRAITS, "other_covariates", "scored_by", "met", "sessions", "n_untimed"),
 )
 
 
@@ -57,18 +57,25 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
     """Judge tonight's rows together with the stored rows of every test that they, or a changed key, touch."""
     before, after = plan.before or Ledger(), plan.after
     fresh = {path for path in plan.fresh if after.files[path].role == ledger.RESPONSES}
+    keys = after.keys_as_given
     changed = {
         place
         for place, files in before.contributors.items()
-        if files != after.contributors.get(place) or (place and before.keys.get(place) != after.keys.get(place))
+        if files != after.contributors.get(place) or (place and before.keys_as_given.get(place) != keys.get(place))
     }
     plan.scope = changed | before.unfinished | set(also)
     if not plan.scope and not reading.rows:
         return
     erased = plan.erased or (read_erased(warehouse) if plan.before else Erased("", frozenset()))
 
+    if all(entry.items_by == "item_id" for entry in after.oldest_first(ledger.RESPONSES)):  # no string meets a bank
+        keys = {
+            test: {form: items[:1] if may_be_bank(items) else items for form, items in forms.items()}
+            for test, forms in keys.items()
+        }
+
     def judged(rows: DataFrame, may_mark_right: bool, empty: Collection[str] = ()) -> DataFrame:
-        marked = identity.with_hashes(without_erased(apply_keys(rows, after.keys, may_mark_right), erased))
+        marked = identity.with_hashes(without_erased(apply_keys(rows, keys, may_mark_right), erased))
         nulls = {name: f"CAST(NULL AS {kind})" for name, kind in marked.dtypes if name in empty}
         return with_columns(plan.caches.keep(marked.drop(*empty)), nulls)  # even an empty column takes time to cache
 
@@ -95,6 +102,7 @@ def work_out(warehouse: Warehouse, plan: Plan, reading: Reading, also: Collectio
             plan.rows, groups = settled, judging.count(settled)
     plan.groups = groups
     plan.after = _with_tallies(after, groups, plan.scope, fresh)
+    judging.refuse_strings_for_banks(groups, plan.after.keys)
 
 
 def has_rejected(before: Ledger) -> bool:
@@ -125,7 +133,5 @@ def _with_tallies(after: Ledger, groups: Sequence[Row], scope: Collection[Place]
     for entry in after.oldest_first(ledger.RESPONSES):
         tallies = [*(tally for tally in entry.tallies if tally.test not in scope), *counted.get(entry.file, [])]
         entry = replace(entry, tallies=tuple(sorted(tallies, key=repr)))
-        if entry.file in fresh and entry.item_order is not None:
-            entry = replace(entry, item_order=item_order(after.keys, entry.tests))
-        entries[entry.file] = entry
+        entries[entry.file] = after.under_its_keys(entry) if entry.file in fresh else entry
     return replace(after, files=entries)

@@ -17,8 +17,8 @@ from scoreaudit.ingest.formats.lines import pin_pieces
 from scoreaudit.ingest.formats.readers import Batch, open_files
 from scoreaudit.ingest.keys.files import KeyMarks, keys_on_records, read_key_files
 from scoreaudit.ingest.ledger import KEYS, RESPONSES, Ledger, LoadedFile, Tally
-from scoreaudit.ingest.rows.columns import Role, bind, plain
-from scoreaudit.ingest.rows.shapes import names_its_items, role_of, standard, student_rows
+from scoreaudit.ingest.rows.columns import Binding, Role, bind, has_item_rows, plain
+from scoreaudit.ingest.rows.shapes import items_by, names_its_items, role_of, standard, student_rows
 from scoreaudit.ingest.side_files import Side
 from scoreaudit.settings import Settings
 from scoreaudit.settings.inputs import ResponsesLayout
@@ -113,6 +113,7 @@ class Reader:
             del self.entries[path]
         known, admitted = Ledger(dict(self.entries)), {file.path for file in arrivals.admitted}
         stale = {entry.file for entry in known.oldest_first(role) if _is_stale(entry, known)}
+        stale |= self._under_other_keys(known, stale) if role == RESPONSES else set()
         again = self._again(stale - admitted - {*reading.named, *self.side_fingerprints})
         unnamed = [entry for entry in known.oldest_first(role) if entry.file not in admitted | stale]
         found = [*arrivals.admitted, *again, *self._read_by_other_code(unnamed)]
@@ -125,6 +126,17 @@ class Reader:
         reading.named += [file.path for file in found]
         reading.fresh |= {file.path for file in changed}
         return changed
+
+    def _under_other_keys(self, known: Ledger, stale: Collection[str]) -> set[str]:
+        """Files with a row per item whose keys have changed. If one is gone, the new keys score what was kept of it."""
+        held = [entry for entry in known.oldest_first(RESPONSES) if entry.items_by and entry.file not in stale]
+        now = {entry.file: new for entry in held if (new := known.under_its_keys(entry)) != entry}
+        gone = {path: entry for path, entry in now.items() if not self.files.exists(path)}
+        self.entries |= gone
+        self.reading.notes += note_on(
+            list(gone), "the new keys score its stored answers. It is gone, so the items that were set aside stay so."
+        )
+        return now.keys() - gone.keys()
 
     def _how(self, path: str, role: str) -> str:
         """Fingerprint of the settings and side files by which a file is read."""
@@ -146,7 +158,8 @@ class Reader:
         new = LoadedFile(file.path, role, fingerprint, modified, self._how(file.path, role), reader_fingerprint())
         new = replace(new, retests=self.settings.retests, newer=self.settings.newer)
         old = self.entries.get(file.path)
-        if old and not is_stale and replace(old, item_order=None, header=(), tallies=(), keys="[]") == new:
+        unread = old and replace(old, item_order=None, items_by=None, item_rules=None, header=(), tallies=(), keys="[]")
+        if not is_stale and unread == new:
             return False
         self.entries[file.path] = new
         return True
@@ -214,14 +227,15 @@ class Reader:
             self.entries[path] = replace(self.entries[path], header=header)
         reading.side_fingerprints = self.side_fingerprints
         reading.sides = [side_files.read_side(self.files, found, layout, role) for role, layout, found in self.sides]
-        keys = Ledger(dict(self.entries)).keys
+        keys = Ledger(dict(self.entries)).keys_as_given
         for batch in batches:
             layout, role = self.layout_of(batch.files[0].path)
             self._refuse_renamed_columns(batch, layout, role)
             rows = student_rows(batch, layout, keys)
             carried: Mapping[str, key_store.Keys] = {}
-            if "answers" in rows.columns and (layout.coding.wrong or "key" in rows.columns):
-                carried = keys_on_records(rows, self.settings, right_or_wrong=bool(layout.coding.wrong))
+            right_or_wrong = _is_right_or_wrong(batch, layout, keys)
+            if "answers" in rows.columns and (right_or_wrong or "key" in rows.columns):
+                carried = keys_on_records(rows, self.settings, right_or_wrong)
             by_id = layout.item_columns == "by_id"
             for side in reading.sides:
                 rows = side_files.joined(rows, side, keys, by_id)
@@ -231,12 +245,17 @@ class Reader:
             depends = names_its_items(batch, layout) or (by_id and self.settings.timings is not None)
             for file in batch.files:
                 own = key_store.to_json(carried.get(file.path, {}))
-                self.entries[file.path] = replace(self.entries[file.path], keys=own, item_order="" if depends else None)
+                self.entries[file.path] = replace(
+                    self.entries[file.path],
+                    keys=own,
+                    item_order="" if depends else None,
+                    items_by=items_by(batch, layout),
+                )
 
     def _refuse_renamed_columns(self, batch: Batch, layout: ResponsesLayout, role: Role) -> None:
         """An optional column that has changed its name would otherwise pass for one that the file lacks."""
         path, binding = batch.files[0].path, batch.bindings[0]
-        lacking = [name for name in _LIKELY_NAMES if name not in binding and name not in layout.columns]
+        lacking = _lacking(binding, layout)
         unused = {plain(name): name for name in unused_columns(path, batch.header, layout, role)}
         entries = (*self.before.files.values(), *self.entries.values())
         siblings = {entry.header: entry.file for entry in entries if entry.reading == self.entries[path].reading}
@@ -267,12 +286,25 @@ def overlooked_columns(path: str, header: Sequence[str], layout: ResponsesLayout
     return [
         f"there is no {name}, and the column '{likely}' is not used. "
         f"If it holds that, name it in {role.section}.columns.{name}."
-        for name, pattern in _LIKELY_NAMES.items()
-        if name not in binding and name not in layout.columns
-        for likely in [column for column in unused if re.search(pattern, plain(column))][:1]
+        for name in _lacking(binding, layout)
+        for likely in [column for column in unused if re.search(_LIKELY_NAMES[name], plain(column))][:1]
     ]
 
 
+def _lacking(binding: Binding, layout: ResponsesLayout) -> list[str]:
+    of_other_shape = "answers" if has_item_rows(binding, layout) else None
+    return [name for name in _LIKELY_NAMES if name not in binding and name not in (*layout.columns, of_other_shape)]
+
+
+def _is_right_or_wrong(batch: Batch, layout: ResponsesLayout, keys: key_store.Keys) -> bool:
+    """Whether the file's strings cannot name the options. Where there are only banks, there are no strings."""
+    binding = batch.bindings[0]
+    if not has_item_rows(binding, layout) or "answers" in binding or layout.coding.wrong:
+        return bool(layout.coding.wrong)
+    has_forms = not all(key_store.may_be_bank(items) for forms in keys.values() for items in forms.values())
+    return "response" not in binding and (has_forms or "item_id" not in binding)
+
+
 def _is_stale(entry: LoadedFile, known: Ledger) -> bool:
-    moved = entry.item_order is not None and entry.item_order != key_store.item_order(known.keys, entry.tests)
+    moved = entry.item_order is not None and entry.item_order != known.under_its_keys(entry).item_order
     return entry.role == RESPONSES and (moved or not entry.fingerprint)

@@ -27,19 +27,24 @@ VOID_FLAG = "unknown value of voided"
 ITEM = "unknown item"
 STRAY_ITEM = "item without a column"
 TWO_ANSWERS = "two answers to one item"
+POINTS = "points that the item cannot earn"
+RESPONSE = "response is not an option of the item"
+UNSCORED = "response with neither points nor a key"
+DATE_ORDER = "answered_at has day and month the other way round"
 
 NO_KEY = "no key"
 LENGTH = "answers of wrong length"
 MARK = "unknown mark in answers"
 FIRST_ANSWERS = "first_answers do not fit the key"
 SECONDS = "seconds of wrong length"
+PARTS = "more sessions than the key has parts"
 
 USED_ELSEWHERE = (SENT_TWICE, SUPERSEDED, RETEST, SCORE_JOINED)  # the student has another row
 GAVE_WAY = (*USED_ELSEWHERE, VOIDED, SHARED_ID)
-NEVER_PASSED = (STRAY_ITEM, OPEN_QUOTE, AMBIGUOUS_DATE)  # one such row puts others in doubt
+NEVER_PASSED = (STRAY_ITEM, OPEN_QUOTE, AMBIGUOUS_DATE, DATE_ORDER)  # one such row puts others in doubt
 
 # These depend on the keys or on other rows, so a stored row is judged again whenever those change.
-REVOCABLE = (*USED_ELSEWHERE, SHARED_ID, NO_KEY, LENGTH, MARK, FIRST_ANSWERS, SECONDS)
+REVOCABLE = (*USED_ELSEWHERE, SHARED_ID, NO_KEY, LENGTH, MARK, FIRST_ANSWERS, SECONDS, PARTS)
 
 # The reasons that make a row unusable. The others are harmless.
 REMEDIES = {
@@ -63,7 +68,14 @@ REMEDIES = {
     ITEM: "Give each row an item_id that is spelt as in the key of its form; or a position from 1, and set "
     'input.columns.item_id = "".',
     STRAY_ITEM: 'Spell the key\'s item_id as the column is spelt, or set input.item_columns = "by_position".',
-    TWO_ANSWERS: "Keep one row per student and item, or name the column of attempts in input.columns.attempt.",
+    TWO_ANSWERS: "Keep one row per student and item; or give each visit its answered_at; or name the column of "
+    "attempts in input.columns.attempt.",
+    POINTS: "Give whole points from 0 to the item's max_points in the key (double both if there are halves). "
+    'Translate a code for no score to "" in input.values.points.',
+    RESPONSE: "Declare what each mark means in input.coding, or correct the item's key.",
+    UNSCORED: "Give the row its points, or the item a key or the status `dropped`.",
+    DATE_ORDER: 'Set input.date_order to "dmy" if the day comes first, or to "mdy".',
+    PARTS: "Say in a column `part` of the key which items were answered in which session.",
     NO_KEY: "Give --keys a key for this year, grade, subject and form.",
     LENGTH: 'Check the key and the form. If a space means a blank, set input.coding.blank = " ".',
     MARK: "Declare what each mark means in input.coding, or give the key's items their number of options.",

@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import limits
+from scoreaudit.ingest.sql import HAS_ANSWERS
 from scoreaudit.warehouse.schema import ROOM, TEST, TestId
 
 # A school draws a few students from other districts. So many from each of two are more likely two schools.
@@ -38,7 +39,9 @@ def check_rooms(rows: DataFrame | None) -> list[str]:
 def _extremes(used: DataFrame) -> DataFrame:
     """One row: the `largest` room, a school that is `split` between districts, and the share of such schools."""
     school = [*TEST, "school_id"]
-    parts = used.groupBy(*TEST, *ROOM, "district_id").agg(F.count("*").alias("n"), F.count("answers").alias("sheets"))
+    parts = used.groupBy(*TEST, *ROOM, "district_id").agg(
+        F.count("*").alias("n"), F.count_if(F.expr(HAS_ANSWERS)).alias("sheets")
+    )
     parts = parts.repartition(*school).selectExpr(
         "*", f"sum(sheets) OVER (PARTITION BY {', '.join([*TEST, *ROOM])}) AS in_room"
     )

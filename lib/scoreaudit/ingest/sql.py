@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from scoreaudit.spark.properties import with_properties
 
 NO_TEXT = "CAST(NULL AS STRING)"
+HAS_ANSWERS = "(answers IS NOT NULL OR met IS NOT NULL)"
 # Where a stage is still too long to compile (see `new_stage`), as with a column per item, Spark then splits it itself.
 COMPILABLE_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 

@@ -12,6 +12,8 @@ FieldName = Literal[
     "answers", "first_answers", "wrong_to_right", "seconds", "scale_score", "sex", "race", "free_lunch",
     "accommodations", "language", "attempt", "voided", "weight",
     "position", "item_id", "key", "options", "option_order", "status", "topic", "compromised",
+    "response", "points", "first_response", "first_points", "visits", "answered_at", "session_id", "proctor_id",
+    "part_sessions", "part_proctors", "part", "max_points", "a", "b", "c", "steps",
 ]  # fmt: skip
 FileFormat = Literal["delimited", "fixed", "parquet", "delta", "table", "xlsx", "sas", "xport", "spss", "stata"]
 Status = Literal["scored", "trial", "dropped", "credited", "constructed", "gridded"]
@@ -115,7 +117,7 @@ class Layout(Section):
     sheet: str | None = None
     """The sheet of a workbook; needed where more than one has the columns."""
     decimal: Literal[".", ","] | None = None
-    """The decimal sign; needed only for scores such as `1,234`."""
+    """The decimal sign; needed only for scores such as `1,234`, and typed answers such as `12,5`."""
     date_order: Literal["mdy", "dmy"] | None = None
     """Whether the month or the day comes first; needed only for dates such as `4/5/2024`."""
     columns: dict[FieldName, Texts] = Field({})
@@ -128,7 +130,7 @@ class Layout(Section):
 
 class ResponsesLayout(Layout):
     shape: Literal["student", "item"] = "student"
-    """What one row holds: a student's test (or tests), or a student's answer to one item."""
+    """What one row holds: a student's test, or an answer to one item. With `item_id` and no `answers`, the latter."""
     subjects: dict[str, dict[FieldName, Texts]] = Field({})
     """Several subjects on one record: for each subject, its own columns."""
     item_columns: Literal["by_id", "by_position"] = "by_id"

@@ -11,6 +11,9 @@ INT, LONG, DOUBLE, TEXT, BOOL, BYTES = pa.int32(), pa.int64(), pa.float64(), pa.
 TIME = pa.timestamp("us", tz="UTC")
 
 
+NO_GRADE = -9  # of a programme without grades. No grade is next to it, so its years do not link.
+
+
 class Column(NamedTuple):
     name: str
     type: pa.DataType
@@ -23,7 +26,8 @@ class TestId(NamedTuple):
     subject: str
 
     def __str__(self) -> str:
-        return f"{self.year} grade {self.grade} {self.subject}"
+        grade = "" if self.grade == NO_GRADE else f" grade {self.grade}"
+        return f"{self.year}{grade} {self.subject}"
 
     def matches(self, year: int | None, grade: int | None, subject: str | None) -> bool:
         """None matches anything."""
@@ -36,7 +40,7 @@ ROOM = ["school_id", "classroom_id"]
 
 TEST_COLUMNS = (
     Column("year", INT, "Year of the spring in which the school year ends."),
-    Column("grade", INT, "Grade; kindergarten is 0."),
+    Column("grade", INT, f"Grade; kindergarten is 0, and {NO_GRADE} stands for none."),
     Column("subject", TEXT, "Subject, in lower case."),
 )
 ROOM_COLUMNS = (

@@ -1,11 +1,13 @@
 """Keys, on the driver: merged across files, checked, and turned into the rows of `items`."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from string import ascii_uppercase as LETTERS
 from typing import Any, NamedTuple
 
 from scoreaudit.errors import InputError
+from scoreaudit.ingest import limits
 from scoreaudit.source_code import digest
 from scoreaudit.warehouse.schema import TestId
 
@@ -20,6 +22,14 @@ class Item(NamedTuple):
     status: str = "scored"
     topic: str | None = None
     compromised: bool | None = None
+    accepts: str = ""  # for a constructed item: the responses that earn all its points, with | between
+    part: int | None = None
+    max_points: int | None = None
+    a: float | None = None
+    b: float | None = None
+    c: float | None = None
+    steps: list[float] | None = None
+    is_placed: bool = True  # whether the key gives it a position
 
     @property
     def unscrambled_key(self) -> set[str]:
@@ -34,10 +44,30 @@ def describe(test: TestId, form: str) -> str:
     return f"{test}, form {form}" if form else str(test)
 
 
+def default_id(form: str, position: int) -> str:
+    return f"{form}-{position}" if form else str(position)
+
+
+def may_be_bank(items: Sequence[Item]) -> bool:
+    """A key without positions is a bank for rows that name their items. For strings it is a form, in its order."""
+    return not items[0].is_placed
+
+
+def settled(keys: Keys, with_item_rows: set[TestId]) -> Keys:
+    """The keys, with no item left without a position unless it is in a bank."""
+
+    def placed(test: TestId, items: list[Item]) -> list[Item]:
+        stays = not may_be_bank(items) or test in with_item_rows or len(items) > limits.ITEMS_PER_FORM
+        return items if stays else [item._replace(is_placed=True) for item in items]
+
+    return {test: {form: placed(test, items) for form, items in forms.items()} for test, forms in keys.items()}
+
+
 def to_json(keys: Keys) -> str:
     return json.dumps([[test, sorted(forms.items())] for test, forms in sorted(keys.items())], separators=(",", ":"))
 
 
+@lru_cache(8)
 def from_json(text: str) -> Keys:
     return {
         TestId(*test): {form: [Item(*item) for item in items] for form, items in forms}
@@ -74,24 +104,36 @@ def is_right_or_wrong(forms: Forms) -> bool:
 
 def item_rows(keys: Keys) -> list[dict[str, Any]]:
     return [
-        {**test._asdict(), "form": form, "position": position, **item._asdict()}
-        | {"item_id": item.item_id or (f"{form}-{position}" if form else str(position))}
-        | ({"key": ""} if item.status == "constructed" else {})
+        {**test._asdict(), "form": form, "position": position if item.is_placed else None}
+        | {name: value for name, value in zip(Item._fields, item, strict=True) if name not in ("accepts", "is_placed")}
+        | {"item_id": item.item_id or default_id(form, position)}
+        | ({"key": item.accepts} if item.status == "constructed" else {})
         for test, forms in sorted(keys.items())
         for form, items in sorted(forms.items())
         for position, item in enumerate(items, 1)
     ]
 
 
-def item_order(keys: Mapping[TestId, Forms], tests: Iterable[TestId]) -> str:
+def item_order(keys: Keys, tests: Iterable[TestId], has_item_rows: bool) -> str:
     """A fingerprint of where these tests' named items stand."""
     named = [
         [test, form, [item.item_id for item in items]]
         for test in sorted(tests)
         for form, items in sorted(keys.get(test, {}).items())
-        if any(item.item_id for item in items)
+        if any(item.item_id for item in items) and not (has_item_rows and may_be_bank(items))
     ]
     return digest(named)
+
+
+def item_rules(keys: Keys, tests: Iterable[TestId]) -> str:
+    """A fingerprint of all else in these tests' keys that bears on how a row per item is read."""
+    return digest(
+        [
+            [test, form, [[i.item_id, i.status, i.key, i.accepts, i.max_points, i.options] for i in items]]
+            for test in sorted(tests)
+            for form, items in sorted(keys.get(test, {}).items())
+        ]
+    )
 
 
 def _without_options(item: Item) -> Item:

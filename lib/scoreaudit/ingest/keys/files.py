@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from string import ascii_uppercase as LETTERS
 from typing import Any, get_args
 
@@ -15,17 +16,23 @@ from scoreaudit.ingest import limits, reasons
 from scoreaudit.ingest.files import Files, InputFile
 from scoreaudit.ingest.formats.readers import open_files
 from scoreaudit.ingest.keys import RIGHT_OR_WRONG, Item, Keys, describe
+from scoreaudit.ingest.keys.numbers import with_numbers
 from scoreaudit.ingest.rows.coding import Decoder
-from scoreaudit.ingest.rows.columns import Role
+from scoreaudit.ingest.rows.columns import Role, missing_column
 from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, NO, NOTHING, YES, read_fields
+from scoreaudit.ingest.typed import BETWEEN_PARTS, chosen_options, entry
 from scoreaudit.settings.inputs import InputSettings, Status
 from scoreaudit.warehouse.schema import TEST, TestId
 
 ROLE = Role(
     "input.keys",
-    required=(*TEST, "key"),
-    optional=("form", "position", "item_id", "options", "option_order", "status", "topic", "compromised"),
+    required=(*TEST,),
+    optional=(
+        *("key", "form", "position", "item_id", "options", "option_order", "status", "topic", "compromised"),
+        *("part", "max_points", "a", "b", "c", "steps"),
+    ),
 )
+_NOT_AN_ANSWER = "X+|DROP(PED)?|OMIT(TED)?|VOID(ED)?|DELETED?|EXCLUDED?|ALL|ANY|TBD|TRIAL|PILOT|CREDIT(ED)?"
 LAST_USUAL_LETTER = "K"
 _STATUSES = {status: status for status in get_args(Status)} | {
     "": "scored",
@@ -42,6 +49,7 @@ class KeyMarks:
     letters: Mapping[str, str]
     statuses: Mapping[str, str]
     width: int
+    decimal: str | None = None
 
     @classmethod
     def of(cls, settings: InputSettings) -> "KeyMarks":
@@ -52,7 +60,8 @@ class KeyMarks:
                 if letter in LETTERS and declared.setdefault(mark.upper(), letter) != letter:
                     declared[mark.upper()] = ""  # layouts disagree, so a key cannot use it
         statuses = {mark.upper(): str(status) for mark, status in settings.keys.marks.items()}
-        return cls({letter: letter for letter in LETTERS} | declared, statuses, max(coding.width for coding in codings))
+        width, decimal = max(coding.width for coding in codings), settings.keys.decimal or settings.decimal
+        return cls({letter: letter for letter in LETTERS} | declared, statuses, width, decimal)
 
     def split(self, key: str) -> list[str]:
         """A whole form's key, item by item."""
@@ -72,11 +81,25 @@ class KeyMarks:
             return "".join(sorted({letter for letter in letters if letter}))
         return RIGHT_OR_WRONG if words == ["1"] else None
 
+    def responses(self, text: str) -> str:
+        """The answers that a constructed item accepts, such as `A,C` or `12.5|25/2`, in their one spelling."""
+        each = filter(None, (piece.strip() for piece in re.split(r"\||\bOR\b", text)))
+        spelt = (self._options(piece) or entry(piece, self.decimal) for piece in each)
+        return "|".join(dict.fromkeys(spelt))
+
+    def _options(self, text: str) -> str | None:
+        is_list = re.search(r"[,;&]|\bAND\b|^[A-K]( *[+ ] *[A-K])+$", text) and not (
+            self.decimal == "," and re.fullmatch(r"\d+,\d+", text)
+        )
+        return chosen_options(text, self.letters, BETWEEN_PARTS in text) if is_list else None
+
 
 def read_key_files(files: Files, found: Sequence[InputFile], settings: InputSettings) -> dict[str, tuple[Keys, int]]:
     """For each file, its keys and its number of rows."""
     rows: dict[str, list[dict[str, Any]]] = {file.path: [] for file in found}
     for batch in open_files(files, found, settings.keys, ROLE):
+        if "key" not in batch.bindings[0] and "item_id" not in batch.bindings[0]:
+            raise missing_column(batch.files[0].path, batch.header, "key", "key", ROLE)
         collected = read_fields(batch, settings.keys).limit(limits.KEY_ROWS + 1).collect()
         if len(collected) > limits.KEY_ROWS:
             raise InputError(
@@ -123,14 +146,24 @@ def parse_keys(path: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) ->
     for (test, _), own in forms.items():
         form = min(row.get("form") or "" for row in own)
         per_item = "position" in own[0] or "item_id" in own[0]
+        if "item_id" in own[0] and not any(row.get("position") for row in own):
+            own = [{name: cell for name, cell in row.items() if name != "position"} for row in own]
+        in_bank = per_item and "position" not in own[0] and not form and all(row["item_id"] for row in own)
+        if in_bank and (n_items := len({row["item_id"] for row in own})) > limits.ITEMS_PER_BANK:
+            raise InputError(
+                f"{path}: the bank of {test} has {n_items:,} items, past the limit of {limits.ITEMS_PER_BANK:,}. "
+                "Leave out the items that nobody met."
+            )
         keys[test][form] = (_items_from_rows if per_item else _items_from_string)(
             path, describe(test, form), own, marks
         )
-        if not 0 < len(keys[test][form]) <= limits.ITEMS_PER_FORM:
+        if in_bank:
+            keys[test][form] = [item._replace(is_placed=False) for item in keys[test][form]]
+        elif not 0 < len(keys[test][form]) <= limits.ITEMS_PER_FORM:
             raise InputError(
                 f"{path}: line {own[0]['line']}: the key of {describe(test, form)} has "
                 f"{len(keys[test][form]):,} items. "
-                f"Give from 1 to the limit of {limits.ITEMS_PER_FORM:,}."
+                f"Give from 1 to the limit of {limits.ITEMS_PER_FORM:,}. A bank has item_id, and no position or form."
             )
     return dict(keys)
 
@@ -149,21 +182,25 @@ def _items_from_string(path: str, name: str, rows: Sequence[Mapping[str, Any]], 
     ]
 
 
-def _items_from_rows(path: str, name: str, rows: Iterable[Mapping[str, Any]], marks: KeyMarks) -> list[Item]:
+def _items_from_rows(path: str, name: str, rows: Sequence[Mapping[str, Any]], marks: KeyMarks) -> list[Item]:
+    # Keys that are all digits are marks for options, or say only what is right. Among letters, a digit was typed.
+    plain = {_cell(row, "key") for row in rows if _cell(row, "status").lower() not in ("constructed", "gridded")}
+    are_marks = all(re.fullmatch(r"(\d(\.0+)?)?", key) or key.upper() in marks.statuses for key in plain)
     items: dict[int, Item] = {}
     positions: dict[str, int] = {}
     for row in rows:
         place = f"{path}: line {row['line']}"
-        item = _item(place, row, marks)
+        item = _item(place, row, marks, may_be_typed=not (are_marks and _cell(row, "key")))
+        item = with_numbers(place, item, partial(_cell, row))
         item_id = (item.item_id or "").casefold()
         position = row["position"] if "position" in row else positions.get(item_id, len(items) + 1)
         if not position:
             raise InputError(f"{place}: the position is not a whole number from 1. Correct it.")
-        if items.setdefault(position, item) != item:
+        if items.setdefault(position, item) != item and "position" in row:
             raise InputError(
                 f"{place}: position {position} of {name} is given twice. Keep one, or add a column `form`."
             )
-        if item_id and positions.setdefault(item_id, position) != position:
+        if items[position] != item or (item_id and positions.setdefault(item_id, position) != position):
             raise InputError(f"{place}: item '{item.item_id}' stands twice in {name}. Give each item its own item_id.")
     if missing := next((position for position in range(1, len(items) + 1) if position not in items), None):
         raise InputError(
@@ -172,11 +209,22 @@ def _items_from_rows(path: str, name: str, rows: Iterable[Mapping[str, Any]], ma
     return [items[position] for position in sorted(items)]
 
 
-def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
-    def cell(name: str) -> str:
-        text = (row.get(name) or "").strip()
-        return "" if text in NOTHING else text
+def _cell(row: Mapping[str, Any], name: str) -> str:
+    text = (row.get(name) or "").strip()
+    return "" if text in NOTHING else text
 
+
+def _is_typed(written: str, key: str | None, has_options: bool) -> bool:
+    """Whether a key is other than one option, or any one of several."""
+    if key in (None, RIGHT_OR_WRONG):
+        return not written or bool(re.search(r"\w", written))
+    is_list = re.search(r"\w *(?:[,;&+]|\bAND\b) *\w", written) and not re.search(r"\bOR\b", written)
+    is_word = re.search(r"\w\w", re.sub(r"\bOR\b", "", written)) and max(key or "A") > LAST_USUAL_LETTER
+    return bool(is_list or (is_word and not has_options and not re.fullmatch(_NOT_AN_ANSWER, written)))
+
+
+def _item(place: str, row: Mapping[str, Any], marks: KeyMarks, may_be_typed: bool = False) -> Item:
+    cell = partial(_cell, row)
     written = cell("key").upper()
     status = marks.statuses.get(written) or _STATUSES.get(cell("status").lower())
     if status is None:
@@ -184,23 +232,24 @@ def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
         raise InputError(
             f"{place}: unknown status '{cell('status')}'. Use one of {known}, or set input.keys.values.status."
         )
-    if status == "scored" and re.search(r"\w *(?:[,;&+]|\bAND\b) *\w", written) and not re.search(r"\bOR\b", written):
-        raise InputError(
-            f"{place}: the key '{written[:10]}' may mean all of these options, or any. If any one is right, write them "
-            "with nothing between. If all must be chosen, give it the status `constructed`, and points as its answers."
-        )
+    flag = cell("compromised").upper().removesuffix(".0")
+    if flag not in ("", *YES, *NO):
+        raise InputError(f"{place}: compromised is '{flag}'. Write yes or no.")
+    item = Item("", row.get("item_id"), topic=cell("topic") or None, compromised=flag in YES if flag else None)
     key = None if written in marks.statuses else marks.accepted(written)
+    if status == "scored" and may_be_typed and _is_typed(written, key, bool(cell("options") or cell("option_order"))):
+        return item._replace(status="constructed", accepts=marks.responses(written))
     if key is None and status == "scored":
         raise InputError(
             f"{place}: the key '{written[:10]}' is not an option. Write a letter; or declare the marks in "
             "input.coding.options; or, for an unscored item, give a status or list the mark in input.keys.marks."
         )
     if status in ("constructed", "gridded"):
-        # A number in a constructed item's key is its full points.
-        is_mark = key not in (None, RIGHT_OR_WRONG) and (status == "gridded" or written.isalpha())
-        return Item(
-            (key or "")[:1] if is_mark else "", row.get("item_id"), status="constructed", topic=cell("topic") or None
-        )
+        if key not in (None, RIGHT_OR_WRONG) and (status == "gridded" or (written.isalpha() and len(written) == 1)):
+            return item._replace(key=(key or "")[:1], status="constructed")
+        # Without a column for them, a digit in a constructed item's key is its full points.
+        is_answer = written not in marks.statuses and ("max_points" in row or not re.fullmatch(r"\d(\.0+)?", written))
+        return item._replace(status="constructed", accepts=marks.responses(written) if is_answer else "")
     order = "".join(marks.letters.get(mark) or "?" for mark in cell("option_order").upper()) or None
     options = _options(place, cell("options"), order, key or "", marks)
     if not options and max(key or "A") > LAST_USUAL_LETTER:  # X, or a word such as DROP
@@ -210,14 +259,9 @@ def _item(place: str, row: Mapping[str, Any], marks: KeyMarks) -> Item:
                 "or list the mark in input.keys.marks. If it has so many options, say so in a column `options`."
             )
         key = None
-    flag = cell("compromised").upper().removesuffix(".0")
-    if flag not in ("", *YES, *NO):
-        raise InputError(f"{place}: compromised is '{flag}'. Write yes or no.")
     if key == RIGHT_OR_WRONG:
         options = order = None
-    return Item(
-        key or "", row.get("item_id"), options, order, status, cell("topic") or None, flag in YES if flag else None
-    )
+    return item._replace(key=key or "", options=options, option_order=order, status=status)
 
 
 def _options(place: str, text: str, order: str | None, key: str, marks: KeyMarks) -> int | None:

@@ -9,12 +9,12 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.ingest import reasons
+from scoreaudit.ingest import limits, reasons
 from scoreaudit.ingest.keys import Forms, Item, Keys, is_right_or_wrong
 from scoreaudit.ingest.rows.coding import RIGHT, UNKNOWN, decoded
 from scoreaudit.ingest.sql import case, is_in, literal, matches, new_stage, with_columns
 from scoreaudit.spark.frames import json_rows
-from scoreaudit.warehouse.schema import TEST, TestId
+from scoreaudit.warehouse.schema import NO_GRADE, TEST, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
 USUAL_OPTIONS = 5  # where the key does not say, a later letter is taken for a code that was not declared
@@ -48,13 +48,19 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
 
     may_mark_right: whether any row's coding has a mark such as `+`. If none has, the slow step for it is left out.
     """
-    patterns = {(test, form): _pattern(items, forms) for test, forms in keys.items() for form, items in forms.items()}
+    patterns = {
+        (test, form): _pattern(items[: limits.ITEMS_PER_FORM], forms)
+        for test, forms in keys.items()
+        for form, items in forms.items()
+    }
     compiled = [pattern for pattern, _ in Counter(patterns.values()).most_common(COMPILED_PATTERNS)]
 
     def about(test: TestId, form: str) -> dict[str, Any]:
-        items, pattern = keys[test][form], patterns[test, form]
+        items, pattern = keys[test][form][: limits.ITEMS_PER_FORM], patterns[test, form]
         return {
-            "key_length": len(items),
+            "key_length": len(keys[test][form]),
+            "n_parts": max(item.part or 1 for item in items),
+            "worths": "".join(str(min(item.max_points or 1, 9)) for item in items),
             "misfit": pattern,
             "misfit_number": compiled.index(pattern) if pattern in compiled else -1,
             "rules": "".join(_rule(item) for item in items),
@@ -63,6 +69,7 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
 
     strings = ("answers", "first_answers")
     schema = "key_length: int, misfit: string, misfit_number: int, rules: string, has_points: boolean"
+    schema += ", n_parts: int, worths: string"
     rows = join_forms(
         with_columns(new_stage(rows), {f"_{name}": decoded(name) for name in strings}), keys, schema, about
     )
@@ -78,16 +85,20 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
         known = ((f"misfit_number = {number}", matches(name, pattern)) for number, pattern in enumerate(compiled))
         return case(known, f"rlike({name}, misfit)")
 
+    later_sessions = "slice(sessions.session_id, n_parts + 1, size(sessions))"
     problems = [
-        ("reason IS NOT NULL OR answers IS NULL", "reason"),
+        ("reason IS NOT NULL OR (answers IS NULL AND met IS NULL)", "reason"),
         ("key_form IS NULL", literal(reasons.NO_KEY)),
+        ("answers IS NULL", "reason"),
         ("length(_answers) != key_length", literal(reasons.LENGTH)),
         (misfits("_answers"), literal(reasons.MARK)),
         (f"length(_first_answers) != key_length OR {misfits('_first_answers')}", literal(reasons.FIRST_ANSWERS)),
         ("size(_seconds) != key_length AND _seconds IS NOT NULL", literal(reasons.SECONDS)),
+        (f"sessions IS NOT NULL AND array_max({later_sessions}) IS NOT NULL", literal(reasons.PARTS)),
     ]
     rows = with_columns(rows, {"reason": case(problems), "_first_answers": "IF(answers IS NULL, NULL, _first_answers)"})
-    test = "concat(year, ' grade ', grade, ' ', subject, IF(form = '', '', concat(', form ', left(form, 20))))"
+    grade = f"IF(grade = {NO_GRADE}, '', concat(' grade ', grade))"
+    test = f"concat(year, {grade}, ' ', subject, IF(form = '', '', concat(', form ', left(form, 20))))"
     stray = f"regexp_extract(_answers, {literal(f'[^A-E.*{UNKNOWN}-]')}, 0)"
     details = {
         reasons.NO_KEY: f"concat('for ', {test})",
@@ -106,7 +117,7 @@ def apply_keys(rows: DataFrame, keys: Keys, may_mark_right: bool) -> DataFrame:
         "as_read": f"IF({unchanged}, NULL, struct({', '.join([*differences, *HOW_TO_READ])}))"
     }
     stored = [f"{special.get(name, name)} AS {name}" for name in RESPONSES.names]
-    return rows.selectExpr(*stored, "reason", f"{detail} AS detail", "was_used", "unmatched")
+    return rows.selectExpr(*stored, "reason", f"{detail} AS detail", "was_used", "unmatched", "n_untimed")
 
 
 def as_read(stored: DataFrame) -> DataFrame:
@@ -117,12 +128,12 @@ def as_read(stored: DataFrame) -> DataFrame:
     restored |= {name: f"IF({revocable}, NULL, {name})" for name in ("reason", "detail")}
     restored["scale_score"] = "IF(scored_by IS NULL, scale_score, scored_by.own_score)"
     restored["scored_by"] = "IF(false, scored_by, NULL)"
-    return with_columns(stored, restored | {"unmatched": "false"}).drop("as_read", "run_id")
+    return with_columns(stored, restored | {"unmatched": "false", "n_untimed": "int(NULL)"}).drop("as_read", "run_id")
 
 
 def _pattern(items: list[Item], forms: Forms) -> str:
     """A regular expression that finds something in a string of this length only if a mark does not fit its item."""
-    letters = [letter for own in forms.values() for item in own for letter in item.key if letter in LETTERS]
+    letters = {letter for own in forms.values() for item in own for letter in item.key if letter in LETTERS}
     most = max(USUAL_OPTIONS, LETTERS.index(max(letters, default="A")) + 1)
     right_or_wrong = is_right_or_wrong(forms)
     allowed = [
@@ -152,7 +163,7 @@ def _by_item(name: str) -> str:
                 f"{rule} < 'a' AND {rule} != {literal(_POINTS)}",
                 f"IF(mark = '{RIGHT}' AND coding IS NOT NULL, {rule}, mark)",
             ),
-            (f"mark = '{RIGHT}' OR mark = upper({rule})", "'1'"),
+            (f"mark = '{RIGHT}' OR mark = upper({rule})", "substring(worths, place + 1, 1)"),
             ("mark NOT BETWEEN 'A' AND 'Z'", f"IF({raw} = '0' AND {rule} = {literal(_POINTS)}, '0', mark)"),
             (f"{rule} != {literal(_POINTS)}", "'0'"),
             (f"{raw} BETWEEN '0' AND '9'", raw),  # points, although the same digits stand for options elsewhere

@@ -63,6 +63,10 @@ class Decoder:
         marks = (mark for mark, meaning in self.meanings.items() if meaning == ours and len(mark) == 1 and mark != " ")
         return next(marks, chr(0x4D00 + ord(ours)))
 
+    def mark_of(self, ours: str) -> str:
+        """A character that means this option, or right (`1`) or wrong (`0`)."""
+        return next((mark for mark, meaning in self.table.items() if meaning == ours), ours)
+
     def filler(self, has_cells: bool, fixed_width: bool) -> str | None:
         """What pads a string that is too short. With any filler, even `''`, empty places past the key are cut."""
         if self.space_is_a_mark and not has_cells and not self.coding.separator:

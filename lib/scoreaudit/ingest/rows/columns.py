@@ -2,16 +2,33 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from scoreaudit.errors import InputError
 from scoreaudit.ingest import limits
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
+from scoreaudit.warehouse.schema import NO_GRADE
 
 STRINGS = ("answers", "first_answers")
 TRAITS = ("sex", "race", "free_lunch", "accommodations", "language")
-PER_ITEM = (*STRINGS, "seconds", "key")
+PER_PART = {"part_sessions": "session_id", "part_proctors": "proctor_id"}
+PER_ITEM = (*STRINGS, "seconds", "key", *PER_PART)
+OF_ITEM_ROWS = (
+    *("position", "item_id", "response", "points", "first_response", "first_points", "visits", "answered_at"),
+)
+_OTHER_NAMES = {
+    "school_id": (
+        "centre_id",
+        "center_id",
+        "test_centre",
+        "test_center",
+        "test_centre_id",
+        "test_center_id",
+        "site_id",
+    ),
+    **{field: (f"{name}#",) for field, name in PER_PART.items()},
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +50,9 @@ class Binding:
 
     def __contains__(self, field: str) -> bool:
         return field in self.columns or field in self.constants
+
+    def without(self, fields: Collection[str]) -> "Binding":
+        return replace(self, columns={field: places for field, places in self.columns.items() if field not in fields})
 
 
 def plain(name: str) -> str:
@@ -61,10 +81,15 @@ def bind(path: str, header: Sequence[str], layout: Layout, role: Role) -> list[B
         return [_bind(path, header, columns, constants, role)]
     if layout.coding.gap:
         columns["gap"] = (layout.coding.gap.column,)
-    return [
+    bindings = [
         _bind(path, header, columns | {str(k): v for k, v in own.items()}, constants | {"subject": subject}, role)
         for subject, own in layout.subjects.items()
     ] or [_bind(path, header, columns, constants, role)]
+    return [own.without(PER_PART if has_item_rows(own, layout) else OF_ITEM_ROWS) for own in bindings]
+
+
+def has_item_rows(binding: Binding, layout: ResponsesLayout) -> bool:
+    return layout.shape == "item" or ("item_id" in binding and "answers" not in binding)
 
 
 def _bind(
@@ -79,7 +104,7 @@ def _bind(
     for field, names in declared.items():
         found = [_places(path, header, name) for name in names]
         if [] in found:
-            raise _missing(path, header, names[found.index([])], field, role)
+            raise missing_column(path, header, names[found.index([])], field, role)
         if names:
             columns[field] = tuple(place for places in found for place in places)
         if field in PER_ITEM and len(columns.get(field, ())) > 1:
@@ -87,10 +112,17 @@ def _bind(
         if len(columns.get(field, ())) > limits.ITEMS_PER_FORM:
             raise InputError(f"{path}: more than {limits.ITEMS_PER_FORM:,} columns of {field}, which is the limit.")
     for field in (*role.required, *role.optional):
-        if field not in declared and field not in constants and (places := _places(path, header, field)):
-            columns[field] = tuple(places)
+        if field not in declared and field not in constants:
+            usual = (_places(path, header, name) for name in (field, *_OTHER_NAMES.get(field, ())))
+            if places := next(filter(None, usual), None):
+                columns[field] = tuple(places)
+        if field == "grade" and field in role.required and field not in columns and field not in constants:
+            # A column of grades under another name must not pass for a programme that has none.
+            has_some = any(re.search("grade|^gr[dl]?$|^grd", plain(name)) for name in header) and field not in declared
+            if not has_some and "grade" not in constants.get("year", ""):
+                constants = constants | {field: str(NO_GRADE)}
         if field in role.required and field not in columns and field not in constants:
-            raise _missing(path, header, field, field, role)
+            raise missing_column(path, header, field, field, role)
     for number, name in enumerate(role.covariates):
         if places := _places(path, header, name):
             columns[f"covariate_{number}"] = tuple(places)
@@ -110,7 +142,7 @@ def _places(path: str, header: Sequence[str], wanted: str) -> list[int]:
     return sorted(places, key=lambda place: natural_order(header[place]))
 
 
-def _missing(path: str, header: Sequence[str], name: str, field: str, role: Role) -> InputError:
+def missing_column(path: str, header: Sequence[str], name: str, field: str, role: Role) -> InputError:
     close = get_close_matches(name.casefold(), [column.casefold() for column in header], n=1, cutoff=0.6)
     hint = f" (the nearest is '{close[0]}')" if close else ""
     return InputError(

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from scoreaudit.ingest import limits, reasons
 from scoreaudit.ingest.formats.readers import Batch
-from scoreaudit.ingest.rows.columns import PER_ITEM, STRINGS, TRAITS, Binding
+from scoreaudit.ingest.rows.columns import PER_ITEM, PER_PART, STRINGS, TRAITS, Binding
 from scoreaudit.ingest.rows.dates import attempt_number, is_ambiguous_date
 from scoreaudit.ingest.sql import (
     NO_TEXT,
@@ -22,6 +22,7 @@ from scoreaudit.ingest.sql import (
     without_point_zero,
 )
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
+from scoreaudit.warehouse.schema import NO_GRADE
 
 BETWEEN_ITEMS = "\x1f"  # joins the cells of a field that has a column per item
 NOTHING = (
@@ -51,7 +52,7 @@ NO_SCORE = (
     ),
 )
 YES, NO = ("1", "Y", "YES", "T", "TRUE", "X", "VOID", "VOIDED"), ("0", "N", "NO", "F", "FALSE")
-IDS = ("student_id", "school_id", "classroom_id", "district_id", "teacher_id")
+IDS = ("student_id", "school_id", "classroom_id", "district_id", "teacher_id", "session_id", "proctor_id")
 _THOUSANDS = "-?[1-9][0-9]{0,2}(,[0-9]{3})+"
 _YEAR_FROM_GRADE = re.compile(r"\s*grade\s*\+\s*(\d{4})\s*")
 
@@ -111,6 +112,10 @@ def _code(text: str) -> str:
     return f"IF({is_in(text, (*NOTHING, '.'))}, NULL, {without_point_zero(text)})"
 
 
+def _codes(text: str) -> str:
+    return f"transform(split({text}, {literal(BETWEEN_ITEMS)}), cell -> {_code('trim(cell)')})"
+
+
 def _parsers(layout: Layout) -> dict[str, str]:
     return {
         "year": _year_digits(),
@@ -122,6 +127,8 @@ def _parsers(layout: Layout) -> dict[str, str]:
         "weight": number("weight", layout.decimal or ","),
         "wrong_to_right": _whole("wrong_to_right"),
         "position": _whole("position"),
+        "visits": f"IF({_whole('visits')} < 32768, {_whole('visits')}, NULL)",
+        **{name: _codes(name) for name in PER_PART},
         "attempt": attempt_number(layout.date_order),
         "voided": case(
             [(is_in("upper(voided)", YES), "true"), (is_in("upper(voided)", NO + NOTHING), "false")], "NULL"
@@ -208,6 +215,7 @@ def _grade() -> str:
         (f"octet_length(grade) = 1 AND {between('grade', '0', '9')}", "grade"),
         (is_in("upper(grade)", ["K", "KG", "KN", "0K", "KINDERGARTEN", "GRADE K"]), "'0'"),
         (is_in("upper(grade)", ["PK", "PRE-K", "PREK", "-1"]), "'-1'"),
+        (f"grade = '{NO_GRADE}'", "grade"),
     ]
     return f"int({case(named, spelt)})"
 

@@ -11,7 +11,7 @@ from scoreaudit.ingest.formats.readers import Batch
 from scoreaudit.ingest.keys import Keys, describe
 from scoreaudit.ingest.keys.marking import join_forms
 from scoreaudit.ingest.rows.coding import Decoder
-from scoreaudit.ingest.rows.columns import STRINGS, TRAITS, Role, plain
+from scoreaudit.ingest.rows.columns import OF_ITEM_ROWS, PER_PART, STRINGS, TRAITS, Role, has_item_rows, plain
 from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, known_time, read_fields
 from scoreaudit.ingest.rows.item_rows import gathered_items
 from scoreaudit.ingest.sql import NO_TEXT, literal, with_columns
@@ -25,46 +25,53 @@ _OPTIONAL = ("classroom_id", "district_id", "teacher_id", "form", *STRINGS, "wro
 _TYPES = {name: sql_type(kind) for name, kind, _ in RESPONSES.columns if name != "as_read"} | {
     **dict.fromkeys(["coding", "filler", "reason", "detail"], "string"),
     **dict.fromkeys(["was_used", "unmatched"], "boolean"),
-    "gap": "array<int>",
+    **{"gap": "array<int>", "n_untimed": "int"},
 }
 
 
 def role_of(layout: ResponsesLayout, section: str, has_roster: bool, covariates: Sequence[str]) -> Role:
     school = ("school_id",)
-    per_item = ("position", "item_id") if layout.shape == "item" else ()
     return Role(
         section,
-        required=(*TEST, "student_id", *(() if has_roster else school), *(("answers",) if per_item else ())),
-        optional=(*school, *_OPTIONAL, *TRAITS, "attempt", "voided", *per_item),
+        required=(*TEST, "student_id", *(() if has_roster else school)),
+        optional=(*school, *_OPTIONAL, *TRAITS, "attempt", "voided", *OF_ITEM_ROWS, *PER_PART.values(), *PER_PART),
         on_request=("key",),
         covariates=tuple(covariates),
     )
 
 
+def items_by(batch: Batch, layout: ResponsesLayout) -> str | None:
+    """The field by which a row names its item, if there is a row per item."""
+    if not has_item_rows(batch.bindings[0], layout):
+        return None
+    return "item_id" if "item_id" in batch.bindings[0] else "position"
+
+
 def names_its_items(batch: Batch, layout: ResponsesLayout) -> bool:
     """Whether the rows may depend on where the keys put each item_id."""
-    if layout.shape == "item":
-        return "item_id" in batch.bindings[0]
-    return layout.item_columns == "by_id" and any(binding.per_item for binding in batch.bindings)
+    if field := items_by(batch, layout):
+        return field == "item_id"
+    return layout.item_columns == "by_id" and any(set(own.per_item) - set(PER_PART) for own in batch.bindings)
 
 
 def student_rows(batch: Batch, layout: ResponsesLayout, keys: Keys) -> DataFrame:
     """One row per student and test, with one character per item in `answers`, in the order of the key."""
     path, decoder = batch.files[0].path, Decoder(layout.coding)
-    if not all("answers" in binding or "scale_score" in binding for binding in batch.bindings):
+    per_item = items_by(batch, layout)
+    if not per_item and not all("answers" in binding or "scale_score" in binding for binding in batch.bindings):
         raise InputError(f"{path}: header: there is no column 'answers' or 'scale_score'. Name one in input.columns.")
     rows = read_fields(batch, layout)
     rows = with_columns(
         rows, {"form": "coalesce(form, '')" if "form" in rows.columns else "''", "coding": decoder.stored}
     )
-    if layout.shape == "item":
+    if per_item:
         return gathered_items(rows.drop("gap"), path, layout, decoder, keys)
     strings = {name: has_cells(batch, name) for name in STRINGS if name in rows.columns}
     rows = with_columns(rows, {name: decoder.cells(name, cells) for name, cells in strings.items()})
     rows = with_columns(rows, {name: decoder.characters(name, cells) for name, cells in strings.items()})
     filler = decoder.filler(strings.get("answers", False), bool(layout.positions))
     finished = {"gap": decoder.gap, "filler": NO_TEXT if filler is None else literal(filler)}
-    rows = with_seconds(with_columns(rows, finished), batch, layout)
+    rows = _with_sessions(with_seconds(with_columns(rows, finished), batch, layout), batch)
     return in_key_order(rows, batch, keys) if names_its_items(batch, layout) else rows
 
 
@@ -108,6 +115,33 @@ def with_seconds(rows: DataFrame, batch: Batch, layout: Layout) -> DataFrame:
         rows, {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {known_time('time')})"}
     )
     return with_columns(rows, {"seconds": "IF(array_max(seconds) IS NULL, NULL, seconds)"})
+
+
+def _with_sessions(rows: DataFrame, batch: Batch) -> DataFrame:
+    """One for each part of the test, or one for all. A proctor alone makes a session, on each day that is known."""
+    lists = [name for name in PER_PART if name in rows.columns]
+    if not lists and not set(PER_PART.values()) & set(rows.columns):
+        return rows
+    for places in (binding.columns.get(name, ()) for binding in batch.bindings for name in lists):
+        numbers = [int(found[0]) for place in places if (found := re.search(r"\d{1,9}$", batch.header[place].strip()))]
+        if len(numbers) == len(places) and numbers != list(range(1, len(places) + 1)):
+            raise InputError(
+                f"{batch.files[0].path}: header: '{batch.header[places[0]]}' and its like must be numbered from 1, "
+                "one for each part of the test. Add the missing column."
+            )
+    session, proctor = (
+        f"coalesce({f'try_element_at({each}, part)' if each in lists else NO_TEXT}, "
+        f"{one if one in rows.columns else NO_TEXT})"
+        for each, one in PER_PART.items()
+    )
+    day = "IF(attempt > 19000000, string(bigint(attempt)), NULL)" if "attempt" in rows.columns else NO_TEXT
+    n_parts = f"greatest(1, 1, {', '.join(f'size({name})' for name in lists) or 1})"
+    own = f"concat_ws(' ', {proctor}, {day}, IF({n_parts} > 1, concat('part ', part), NULL))"
+    is_named = "array_max(part_sessions) IS NOT NULL" if "part_sessions" in lists else "false"
+    session = f"coalesce({session}, IF({proctor} IS NULL OR {is_named}, NULL, {own}))"
+    one = f"struct({session} AS session_id, {proctor} AS proctor_id)"
+    rows = with_columns(rows, {"sessions": f"transform(sequence(1, {n_parts}), part -> {one})"})
+    return with_columns(rows, {"sessions": "IF(array_max(sessions.session_id) IS NULL, NULL, sessions)"})
 
 
 def in_key_order(

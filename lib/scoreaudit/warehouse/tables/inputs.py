@@ -158,6 +158,8 @@ LOADED_FILES = Table(
         Column("reading", TEXT, "Fingerprint of the layout, roster and timings with which it was read."),
         Column("reader", TEXT, "Fingerprint of the code that read it."),
         Column("item_order", TEXT, "Fingerprint of the keys' item ids, where the file names its items."),
+        Column("items_by", TEXT, "`item_id` or `position`, where the file has a row per student and item."),
+        Column("item_rules", TEXT, "Fingerprint of the keys by which such rows were read."),
         Column("retests", TEXT, "The setting `input.retests` that was applied."),
         Column("newer", TEXT, "The setting `input.newer` that was applied."),
         Column("header", pa.list_(TEXT), "The names of its columns."),
