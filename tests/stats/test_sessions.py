@@ -76,7 +76,7 @@ def test_the_score_is_the_integral_over_both_shifts(is_helped):
     by_share = [np.log((1 - share) * chances[0] + share * chances).sum(axis=1) + log_prior for share in S.SHARES]
     by_way = logsumexp(by_share, b=S.SHARE_WEIGHTS[:, None, None, None], axis=(0, 2, 3)) + np.log(S.WEIGHTS)
     expected = logsumexp(by_way[S.IS_HELP]) - logsumexp(by_way[~S.IS_HELP])
-    assert S.score_seats(seats, CURVES, SPREADS).score[0] == pytest.approx(expected, abs=0.15)
+    assert S._score(seats, CURVES, SPREADS).score[0] == pytest.approx(expected, abs=0.15)
     assert (expected > 2) == is_helped
 
 

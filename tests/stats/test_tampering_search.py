@@ -152,6 +152,15 @@ def test_the_climb_finds_the_best_set_and_most_of_the_sum(seed):
     assert np.exp(breadth[0]) * half_touched(best) == pytest.approx(sum(terms.values()), rel=0.3)
 
 
+def test_items_that_a_room_never_met_change_no_set():
+    right, easiness, rooms = draw(0, 30)
+    factors, excess = cell_factors(rooms, 0.88, rooms.keyed), (right.mean(axis=0) - easiness)[None]
+    breadth, sets = any_set(rooms, factors, 0.5, excess, 5)
+    padded_breadth, padded = any_set(rooms, factors, 0.5, np.pad(excess, ((0, 0), (0, 20)), constant_values=-np.inf), 5)
+    assert padded_breadth == pytest.approx(breadth)
+    assert np.flatnonzero(padded).tolist() == np.flatnonzero(sets).tolist()
+
+
 def test_topics_and_passages():
     log_ratios, topics = np.array([[-1, -2, 3, 1, 2, -4, 1, -3.0]]), np.arange(N_ITEMS) % 2 == [[0], [1]]
     breadth, sets = listed_set(log_ratios, topics)

@@ -12,7 +12,7 @@ from scoreaudit.detectors.base import CannotFit, Work
 from scoreaudit.detectors.coaching import HONEST_CLASSES, HONEST_SESSIONS, coaching, singly_judged
 from scoreaudit.detectors.groupings import Found, Grouping, as_rooms, by_room, by_session
 
-OPEN_ITEMS_WEIGHT, COACHING_WEIGHT = 0.3, 0.6  # beside the patterns of a fixed form, in a class and in a session
+COACHING_WEIGHT = 0.6  # beside the patterns of a fixed form
 CLASS_LEAD = 2.0  # by which a class must outscore a session: help is given in sessions, so they come first
 SAME_GROUP = 0.8  # with this share in common, no answers can tell two groups apart
 WORTH_RESCORING = -1.0
@@ -81,7 +81,7 @@ def _rooms(work: Work, students: np.ndarray | None = None, counts: np.ndarray | 
         if students is not None and counts is not None:
             seats = seats._replace(counts=counts[seats.student]).only(students[seats.student])
         found.append(coaching(work, seats, work[HONEST_CLASSES]))
-    return _either(found, OPEN_ITEMS_WEIGHT)
+    return _either(found)
 
 
 def _sessions(work: Work, seats: Grouping) -> Found:
@@ -99,7 +99,7 @@ def _sessions(work: Work, seats: Grouping) -> Found:
     sheet.students["prior_sd"] = np.minimum(np.hypot(before.sd, honest.spreads.own_day), before.prior_sd)
     changes = {HONEST_CHANGES.name: (*honest.changes, CannotFit("sessions' changes are not known"))[0]}
     patterns = _renumbered(Work(sheet, work.settings, work.models | changes), large)
-    return _either([patterns, found], COACHING_WEIGHT)
+    return _either([patterns, found])
 
 
 def _renumbered(work: Work, seats: Grouping) -> Found:
@@ -109,13 +109,13 @@ def _renumbered(work: Work, seats: Grouping) -> Found:
     return Found(groups.set_axis(seats.groups), students)
 
 
-def _either(found: list[Found], second_weight: float) -> Found:
+def _either(found: list[Found]) -> Found:
     """The ratios add up, and the likelier gives the account. The first's achievement stands, for one scale."""
     if len(found) == 1:
         return found[0]
     first, second = (each.groups for each in found)
     scores = pd.concat(
-        [first.tamper_score.where(first["size"] > 0), second.tamper_score + np.log(second_weight)], axis=1
+        [first.tamper_score.where(first["size"] > 0), second.tamper_score + np.log(COACHING_WEIGHT)], axis=1
     )
     one, other = scores.fillna(-np.inf).to_numpy().T
     either = found[0].but_for(found[1], scores.index[other > one])

@@ -53,10 +53,10 @@ class Found(NamedTuple):
 
 
 def by_room(sheet: Sheet) -> Grouping:
-    """On a form, a class's own cells are those that are not multiple choice: the patterns of a form cover the rest."""
-    is_here = sheet.met.items >= len(sheet.forms.items)
-    whole = Grouping(np.arange(len(sheet)), sheet.room, is_here, np.ones(is_here.shape, bool))
-    return whole.only((is_here & sheet.met.answered).any(axis=1))
+    """The students who answered something in each. On multiple choice alone, a form's patterns leave nothing to add."""
+    has_more = len(sheet.forms.bank) > len(sheet.forms.items)
+    student = np.flatnonzero(sheet.met.answered.any(axis=1) & has_more)
+    return Grouping(student, sheet.room[student], *np.ones((2, len(student), sheet.met.items.shape[1]), bool))
 
 
 def by_session(sheet: Sheet) -> Grouping:

@@ -16,8 +16,8 @@ CARELESS = 0.003  # of answers, so that no one slip or lucky guess proves much
 STOPS_AT_START, STOPS_AT_AN_ITEM = 0.015, 0.002  # the chance that a student gives up, and from there on guesses
 
 # Ways to be helped: the chance that an answer short of full points is raised, on a choice and on any other item.
-RATES = np.array([(0, 0), (0.22, 0.22), (0.42, 0.42), (0.65, 0.65), (0, 0.45), (0, 0.85)])
-HONEST, ON_ANY_ITEM, ON_OPEN_ITEMS = 0, (1, 2, 3), (4, 5)
+RATES = np.array([(0, 0), (0.22, 0.22), (0.42, 0.42), (0.65, 0.65), (0, 0.5), (0, 0.85), (0, 0.2)])
+HONEST, ON_ANY_ITEM, ON_OPEN_ITEMS, GOOD_AT_OPEN_ITEMS = 0, (1, 2, 3), (4, 5), 6
 
 
 class Curves(NamedTuple):

@@ -10,9 +10,20 @@ from scipy.special import logsumexp
 
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.compiled import compiled
-from scoreaudit.stats.sessions.likelihoods import HONEST, NODES, ON_ANY_ITEM, ON_OPEN_ITEMS, RATES, Curves, Seats
+from scoreaudit.stats.sessions.lessons import taught_cells
+from scoreaudit.stats.sessions.likelihoods import (
+    GOOD_AT_OPEN_ITEMS,
+    HONEST,
+    NODES,
+    ON_ANY_ITEM,
+    ON_OPEN_ITEMS,
+    RATES,
+    Curves,
+    Seats,
+)
 from scoreaudit.stats.sessions.shifts import ABLER, ODD_STUDENT, Shifted, Spreads
 
+SECOND_LOOK_ABOVE = -0.5
 SHARES, SHARE_WEIGHTS = np.array([0.25, 0.55, 0.92]), np.array([0.25, 0.4, 0.35])
 
 
@@ -31,6 +42,7 @@ WAYS = (
     *(Way(rate, rate, 0.05) for rate in ON_ANY_ITEM),
     *(Way(rate, HONEST, 0.08) for rate in ON_OPEN_ITEMS),
     *(Way(HONEST, rate, 0.01, False) for rate in ON_ANY_ITEM),
+    Way(GOOD_AT_OPEN_ITEMS, GOOD_AT_OPEN_ITEMS, 0.05, False),
     Way(ABLER, ABLER, 0.05, False),  # two sets in one room
     Way(ABLER, HONEST, 0.005, False),
 )
@@ -44,11 +56,22 @@ class Scored(NamedTuple):
     achievement: Floats  # (groups,): mean ability
     odds: Floats  # (rows,): that the student was helped, if any in the group were
     points: Floats  # (rows,): those that the student gained, if so
+    nodes: Ints  # (rows,): the student's ability, if honest
 
 
 def score_seats(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
-    parts = [_score(part, curves, spreads) for part in seats.in_parts()]
-    return Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else Scored(*np.zeros((5, 0)))
+    parts = [_without_lessons(part, curves, spreads) for part in seats.in_parts()]
+    return Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else Scored(*np.zeros((6, 0)))
+
+
+def _without_lessons(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
+    """The account is of all the answers. The score is the lower of theirs and that without a lesson's."""
+    scored = _score(seats, curves, spreads)
+    if len(groups := np.flatnonzero((scored.score > SECOND_LOOK_ABOVE) & (np.diff(seats.bounds) > 1))):
+        rows, own = seats.take(groups)
+        own = own._replace(points=np.where(taught_cells(own, curves, scored.nodes[rows]), np.int8(-1), own.points))
+        scored.score[groups] = np.minimum(scored.score[groups], _score(own, curves, spreads).score)
+    return scored
 
 
 def _score(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
@@ -61,7 +84,7 @@ def _score(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
     peaks = logs.max(axis=(2, 3, 4), keepdims=True)
     totals = np.exp(np.maximum(logs - peaks, -60), dtype=np.float32).sum(axis=(2, 3, 4))
     by_way = np.log(totals * WEIGHTS) + peaks[:, :, 0, 0, 0]
-    by_way[:, np.isin(HERE, ON_OPEN_ITEMS) & ~curves.is_open.any()] = -np.inf
+    by_way[:, np.isin(HERE, (*ON_OPEN_ITEMS, GOOD_AT_OPEN_ITEMS)) & ~curves.is_open.any()] = -np.inf
     by_way[np.ix_(~shifted.has_elsewhere, (HERE == HONEST) & (ELSEWHERE != HONEST))] = -np.inf
     helped = np.where(IS_HELP, by_way, -np.inf)
     score, way = logsumexp(helped, axis=1) - logsumexp(by_way[:, ~IS_HELP], axis=1), helped.argmax(axis=1)
@@ -69,11 +92,12 @@ def _score(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
     share, *steps = np.unravel_index(logs[groups, way].reshape(len(groups), -1).argmax(axis=1), logs.shape[2:])
     if_helped = shifted.joint(HERE[way][group], ELSEWHERE[way][group], *steps)
     chance = if_helped.sum(axis=1)
-    ratio = chance / (shifted.joint(HONEST, HONEST, *steps).sum(axis=1) + ODD_STUDENT * chance)
+    if_honest = shifted.joint(HONEST, HONEST, *steps)
+    ratio = chance / (if_honest.sum(axis=1) + ODD_STUDENT * chance)
     odds = ratio * (shares / (1 - shares))[groups, share][group]
     node = np.rint(if_helped @ np.arange(NODES) / chance).astype(int)
     points = _gains(seats.items, np.where(seats.is_here, seats.points, -1), node, RATES[HERE[way]][group], *curves)
-    return Scored(score, np.isin(HERE[way], ON_OPEN_ITEMS), shifted.achievement, odds, points)
+    return Scored(score, np.isin(HERE[way], ON_OPEN_ITEMS), shifted.achievement, odds, points, if_honest.argmax(axis=1))
 
 
 @compiled

@@ -20,6 +20,7 @@ from scoreaudit.stats.tampering.shared import are_alike
 from scoreaudit.stats.tampering.sittings import HonestModels, SharedPatterns, Sittings
 
 ERASURE_SEEN = 0.9  # the chance that an altered answer shows as changed
+NOT_LUCK = 0.95  # of a gain that no erasure shows: a room that stands out had some luck too
 ANY_RATES, ANY_RATE_PRIOR = (0.07, 0.13, 0.4), 0.02  # erasures can show fixes that follow no rule at all
 
 
@@ -75,6 +76,8 @@ def give_account(sittings: Sittings, models: HonestModels, erasures: Erasures | 
         chance, gained = weight * reading.weighed.touched, (reading.altered * worth).sum(axis=1)
         if erasures is not None and reading.is_erased:
             gained = np.where(np.isnan(erasures.count_added), gained, erasures.count_added / ERASURE_SEEN)
+        else:
+            gained = gained * NOT_LUCK
         touched += chance * (1 - (1 - reading.altered).prod(axis=1))
         points += chance * gained
         altered += chance[:, None] * reading.altered

@@ -29,7 +29,7 @@ def any_set(
     """
     is_seen = np.isfinite(excess)
     sets = (np.argsort(np.argsort(-excess, axis=1, kind="stable"), axis=1) < first_size) & is_seen
-    return _climb(factors, rooms.answers.items, rooms.bounds, share, sets, is_seen.sum(axis=1), float(cost)), sets
+    return _climb(factors, rooms.answers.items, rooms.bounds, share, sets, is_seen, float(cost)), sets
 
 
 def listed_set(log_ratios: Floats, sets: Bools) -> tuple[Floats, Bools]:
@@ -55,12 +55,18 @@ def passage(rooms: Rooms, log_ratios: Floats) -> tuple[Floats, Bools]:
 
 
 @compiled
-def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools, n_seen: Ints, cost: float) -> Floats:
-    """Changes `sets` to the best. Returns the breadth. Each size of set is as likely as any other."""
+def _climb(
+    factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools, is_seen: Bools, cost: float
+) -> Floats:
+    """Changes `sets` to the best. Returns the breadth. Each size of set is as likely as any other.
+
+    An item that nobody in the room answered is in no set: it would pad one for nothing.
+    """
     n_items = sets.shape[1]
     breadth, products, gains = np.zeros(len(sets)), np.zeros(n_items), np.zeros(n_items)
     for room in range(len(sets)):
         first, n_students, size = bounds[room], bounds[room + 1] - bounds[room], sets[room].sum()
+        n_seen = is_seen[room].sum()
         flips, ratios = np.full((n_students, n_items), 1.0), np.full(n_students, 1.0)
         for student in range(n_students):
             for place in range(items.shape[1]):
@@ -68,10 +74,11 @@ def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools
                 flips[student, item] *= 1 / factor if sets[room, item] else factor
                 ratios[student] *= factor if sets[room, item] else 1
         for _ in range(2 * MOST_ITEMS):
-            more = np.log((size + 1) / (n_seen[room] - size)) if size < min(MOST_ITEMS, n_seen[room]) else -np.inf
-            fewer = np.log((n_seen[room] - size + 1) / size) if size > 1 else -np.inf
+            more = np.log((size + 1) / (n_seen - size)) if size < min(MOST_ITEMS, n_seen) else -np.inf
+            fewer = np.log((n_seen - size + 1) / size) if size > 1 else -np.inf
             for item in range(n_items):
-                products[item], gains[item] = 1, fewer + cost if sets[room, item] else more - cost
+                gain = fewer + cost if sets[room, item] else more - cost
+                products[item], gains[item] = 1, gain if is_seen[room, item] else -np.inf
             for student in range(n_students):
                 touched = share * min(ratios[student], LARGEST_RATIO)
                 touched /= 1 - share + touched
@@ -89,7 +96,7 @@ def _climb(factors: Floats, items: Ints, bounds: Ints, share: float, sets: Bools
                 ratios[student], flips[student, best] = ratios[student] * flips[student, best], 1 / flips[student, best]
         breadth[room] = -np.log(MOST_ITEMS) - size * cost
         for count in range(size):
-            breadth[room] -= np.log((n_seen[room] - count) / (count + 1))
+            breadth[room] -= np.log((n_seen - count) / (count + 1))
         for item in range(n_items):
             breadth[room] += np.log1p(np.exp(min(gains[item], 0)))
     return breadth

@@ -84,7 +84,7 @@ class Scales:
             self.rooms.bounds, answers.n_items,
         )  # fmt: skip
 
-    def abler(self, lead: float) -> Floats:
+    def abler(self, lead: Floats | float) -> Floats:
         """Each student's ratio at each step of the shift, if abler by this much than their other scores say."""
         leads = (lead / self.honest.shifts.prior_sd)[:, None]
         by_step = _by_step(self._node_weights, np.exp(leads * self._nodes))

@@ -57,12 +57,12 @@ class Sittings(NamedTuple):
         known = self.rank[rows], self.supported[rows], None if self.lasting is None else self.lasting[:, rows]
         return rows, Sittings(self.answers.take(rows), bounds, abilities, *known)
 
-    def lasted(self, gain: float) -> Floats:
+    def lasted(self, gain: Floats | float) -> Floats:
         """The ratio of each student's next score, had they truly gained so many sds. Returns (students, 1)."""
         if self.lasting is None:
             return np.ones((len(self.rank), 1), np.float32)
-        kept = KEPT_SHARES * gain
-        return np.exp(self.lasting.T @ [kept, -(kept**2) / 2]).mean(axis=1, keepdims=True, dtype=np.float32)
+        kept, (lean, precision) = KEPT_SHARES[:, None] * gain, self.lasting
+        return np.exp(kept * lean - kept**2 / 2 * precision).mean(axis=0, dtype=np.float32)[:, None]
 
     def in_parts(self, rooms: Ints) -> Iterator[tuple[Ints, Ints, "Sittings"]]:
         """Some of these rooms at a time, with their rows and sittings."""

@@ -26,6 +26,7 @@ MISLED = (0.3, 0.5, 0.7, 0.95)  # the share of answers that follow a wrong rule
 EASIER_BY = (1.0, 2.0)  # logits
 FEW_ITEMS = 5
 LEADS = (0.7, 1.4, 2.1)  # of an abler group, in standard deviations of ability
+USUAL_SD = 0.8  # of ability in a room; where other scores leave less of it unexplained, leads shrink alike
 ABLER_PRIOR_BY_SIZE = (30, 60), (0.03, 2.0)  # a larger room is several classes, which may be tracked
 TAUGHT_GAIN = 0.5  # about what an outstanding teacher or a tutor adds, in the same units
 TUTORED_GAINS = (2, 4)  # in points, for the weakest
@@ -91,7 +92,8 @@ def _uneven_gains(scales: Scales, sittings: Sittings) -> Iterator[Floats]:
     """
     bounds, rank, lasted = scales.rooms.bounds, sittings.rank, sittings.lasted(TAUGHT_GAIN)
     taught = taught_students(scales.rooms, scales.honest)
-    abler = [scales.abler(lead) * sittings.lasted(lead) for lead in LEADS]
+    unexplained = np.minimum(scales.honest.shifts.prior_sd / USUAL_SD, 1)
+    abler = [scales.abler(lead * unexplained) * sittings.lasted(lead * unexplained) for lead in LEADS]
     abler_prior = np.interp(np.diff(bounds), *ABLER_PRIOR_BY_SIZE)
     for found in taught:
         yield np.log(0.015 / len(taught)) + scales.weigh(found._replace(ratios=found.ratios * lasted)).log_ratio
