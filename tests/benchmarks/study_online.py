@@ -9,7 +9,7 @@ from tests.benchmarks.vendors_rule import vendors_rule
 from tests.in_memory import online_sheets
 from threadpoolctl import threadpool_limits
 
-from scoreaudit.detectors.pooled.groups import group_findings, yearly_sums
+from scoreaudit.detectors.pooled.groups import SESSION_FACTS, proctor_findings, proctor_sums
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.met import SESSION
 from scoreaudit.studies.simulate.online.frames import simulate_online
@@ -31,7 +31,7 @@ def states(options, **settings):
 
 def findings(state):
     """The simulated state, and its `session_findings` and `classroom_findings`."""
-    simulated, settings, found = simulate_online(state), Settings(detectors="tampering,changes,sessions"), []
+    simulated, settings, found = simulate_online(state), Settings(detectors="tampering,changes"), []
     for test, sheet in online_sheets(simulated, settings).items():
         tables = Analysis(sheet, settings).judge()
         wanted = SESSION_FINDINGS, CLASSROOM_FINDINGS
@@ -84,7 +84,8 @@ def coached(options):
         print(f"    the score: {share(ours)}")
         for rule, name in RULES.items():
             theirs = caught(sessions, rule)
-            print(f"    {name}: {share(theirs)}; the score catches {ours.sum() / max(theirs.sum(), 1):.1f} times that")
+            times = f"; the score catches {ours.sum() / theirs.sum():.1f} times that" if theirs.any() else ""
+            print(f"    {name}: {share(theirs)}{times}")
         print_blame(sessions, rooms)
 
 
@@ -133,7 +134,7 @@ def proctors(options):
     for state in states(options, **planted):
         simulated, sessions, _ = findings(state)
         truth = simulated.truth_proctors.groupby("proctor_id", as_index=False)[["scribe", "cheating"]].any()
-        (rows,) = group_findings(yearly_sums(sessions, "proctor"), "proctor", Settings()).values()
+        (rows,) = proctor_findings(proctor_sums(sessions[SESSION_FACTS]), Settings()).values()
         found.append(with_truth(rows, truth, ["proctor_id"]))
     for (scribe, cheating), rows in pd.concat(found).groupby(["scribe", "cheating"]):
         print(f"  {'cheating' if cheating else 'honest'} {'scribes' if scribe else 'others'}: {share(rows.flagged)}")

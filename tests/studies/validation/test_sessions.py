@@ -1,11 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 from tests.in_memory import online_sheets
 
+from scoreaudit.cli.validate import side_by_side
+from scoreaudit.settings import Settings
 from scoreaudit.studies.simulate.online.frames import simulate_online
 from scoreaudit.studies.simulate.online.state import OnlineState
 from scoreaudit.studies.validation.altered import shuffled
-from scoreaudit.studies.validation.altered_sessions import COACHED, OPEN_ITEMS, coached
+from scoreaudit.studies.validation.altered_sessions import BESIDE, COACHED, OPEN_ITEMS, coached
+from scoreaudit.studies.validation.trials import run_trials
 
 SHAPES = {
     "bank": {},
@@ -54,3 +58,23 @@ def test_a_copy_gains_only_in_its_session_and_mostly_by_changes(sheet):
         assert 0.5 < (met.first_points < met.points)[gained].mean() < 1
     else:
         assert (met.first_points == -1).all()
+
+
+def rates(schools, per_scenario):
+    (bank,) = online_sheets(simulate_online(OnlineState(seed=6, schools=schools).honest())).values()
+    trials = run_trials(bank, Settings(detectors="tampering,changes"), per_scenario)
+    rows = pd.concat(trial["alarms"].merge(trial["traits"]) for trial in trials)
+    return rows.groupby(["rule", "condition", "breakdown"], as_index=False).agg(rate=("alarm", "mean"))
+
+
+def test_coaching_planted_in_a_banks_sessions_is_caught_and_the_others_are_not():
+    found = rates(schools=30, per_scenario=14)
+    rate = found.query("rule == 'sessions' and breakdown == 'all'").set_index("condition").rate
+    assert rate[[COACHED, OPEN_ITEMS]].min() > 0.4
+    assert rate[["as_delivered", "shuffled", BESIDE]].max() < 0.05
+    assert {"room size", "achievement"} < set(found.breakdown[found.rule == "sessions"])
+    assert "Percent of sessions" in side_by_side(found)
+
+
+def test_a_bank_that_is_too_small_to_judge_says_so():
+    assert side_by_side(rates(schools=1, per_scenario=1)).startswith("No room or session could be judged")
