@@ -60,9 +60,20 @@ def _blame(work: Work, seats: Grouping, rooms: Found, sessions: Found) -> tuple[
     fills_room = in_common >= SAME_GROUP * work.sheet.room_sums(answered.sum(axis=1))[room]
     of_room = rooms.groups.tamper_score.reindex(room, fill_value=-np.inf).to_numpy()
     of_session = sessions.groups.tamper_score.reindex(seats.group).to_numpy()
-    room_leads = of_room > of_session + CLASS_LEAD
+    # Of a class that sat together, a session in which alone the help lies is to blame, whichever scores higher.
+    together = (
+        cells.groupby([room, seats.group]).transform("size")
+        >= SAME_GROUP * work.sheet.room_sums(work.sheet.took_part)[room]
+    )
+    lies_here = (
+        together.to_numpy() & fills_session & sessions.groups.confined[seats.group].to_numpy(bool) & (of_session > 0)
+    )
+    room_leads = (of_room > of_session + CLASS_LEAD) & ~lies_here
     return (
-        (of_session > SUSPECT_ABOVE) & ~room_leads & (of_room > WORTH_RESCORING) & ~(fills_session & fills_room),
+        ((of_session > SUSPECT_ABOVE) | (lies_here & (of_room > SUSPECT_ABOVE)))
+        & ~room_leads
+        & (of_room > WORTH_RESCORING)
+        & ~(fills_session & fills_room),
         (of_room > SUSPECT_ABOVE) & room_leads & (of_session > WORTH_RESCORING) & ~fills_session,
     )
 
@@ -122,6 +133,7 @@ def _either(found: list[Found]) -> Found:
     groups = either.groups.assign(
         tamper_score=pd.Series(np.logaddexp(one, other), scores.index).clip(lower=-50),
         size=pd.concat([first["size"], second["size"]], axis=1).max(axis=1),
+        confined=second.confined,
         achievement=first.achievement.combine_first(second.achievement),
     )
     return either._replace(groups=groups)

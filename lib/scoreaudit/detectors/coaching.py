@@ -126,6 +126,7 @@ def coaching(work: Work, grouping: Grouping, honest: HonestGroups) -> Found:
         "tamper_score": score,
         "from_changes": from_changes,
         "over_unusual": scored.score,
+        "confined": scored.confined,
     }
     listed = np.flatnonzero(score[group] > ACCOUNT_ABOVE)
     row, place = np.nonzero(cells[listed])

@@ -23,7 +23,7 @@ from scoreaudit.stats.sessions.likelihoods import (
 )
 from scoreaudit.stats.sessions.shifts import ABLER, ODD_STUDENT, Shifted, Spreads
 
-SECOND_LOOK_ABOVE = -0.5
+SECOND_LOOK_ABOVE, CONFINED_ABOVE = -0.5, 2.5
 SHARES, SHARE_WEIGHTS = np.array([0.25, 0.55, 0.92]), np.array([0.25, 0.4, 0.35])
 
 
@@ -53,6 +53,7 @@ ODD_WAYS = np.flatnonzero(ON_ANY_ITEM[-1] == HERE)
 class Scored(NamedTuple):
     score: Floats  # (groups,)
     on_open_items: Bools  # (groups,): whether the likeliest help was on those alone
+    confined: Bools  # (groups,): whether any help is far likelier to have been given only here than elsewhere too
     achievement: Floats  # (groups,): mean ability
     odds: Floats  # (rows,): that the student was helped, if any in the group were
     points: Floats  # (rows,): those that the student gained, if so
@@ -61,7 +62,7 @@ class Scored(NamedTuple):
 
 def score_seats(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
     parts = [_without_lessons(part, curves, spreads) for part in seats.in_parts()]
-    return Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else Scored(*np.zeros((6, 0)))
+    return Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else Scored(*np.zeros((7, 0)))
 
 
 def _without_lessons(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
@@ -97,7 +98,16 @@ def _score(seats: Seats, curves: Curves, spreads: Spreads) -> Scored:
     odds = ratio * (shares / (1 - shares))[groups, share][group]
     node = np.rint(if_helped @ np.arange(NODES) / chance).astype(int)
     points = _gains(seats.items, np.where(seats.is_here, seats.points, -1), node, RATES[HERE[way]][group], *curves)
-    return Scored(score, np.isin(HERE[way], ON_OPEN_ITEMS), shifted.achievement, odds, points, if_honest.argmax(axis=1))
+    only_here, everywhere = (logsumexp(helped[:, (ELSEWHERE == HONEST) == alone], axis=1) for alone in (True, False))
+    return Scored(
+        score,
+        np.isin(HERE[way], ON_OPEN_ITEMS),
+        only_here - everywhere > CONFINED_ABOVE,
+        shifted.achievement,
+        odds,
+        points,
+        if_honest.argmax(axis=1),
+    )
 
 
 @compiled
