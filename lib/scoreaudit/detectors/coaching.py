@@ -1,6 +1,7 @@
 """Help on items of any type, for any grouping: the models of a test's honest groups, and each group's account."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +21,7 @@ from scoreaudit.stats.sessions.likelihoods import ABILITIES, Curves, Seats
 from scoreaudit.stats.sessions.planting import coached
 from scoreaudit.stats.sessions.score import score_seats
 from scoreaudit.stats.sessions.shifts import Spreads
-from scoreaudit.stats.sessions.spreads import fit_spreads
+from scoreaudit.stats.sessions.spreads import START, fit_spreads
 from scoreaudit.stats.tampering.answer_changes import (
     LEAVES_ERASURES,
     Counts,
@@ -30,7 +31,8 @@ from scoreaudit.stats.tampering.answer_changes import (
     tampering_evidence,
 )
 
-ENOUGH_STUDENTS, ENOUGH_SINGLES, PLANTED_GROUPS = 8_000, 3_000, 100
+ENOUGH_STUDENTS, ENOUGH_SINGLES = 8_000, 600  # of the sample; and of those, the ones who are also scored alone
+FITTED_GROUPS, PLANTED_GROUPS = 150, 60
 QUANTILES = np.linspace(0.002, 0.998, 250)
 
 
@@ -74,21 +76,22 @@ def _fit(group: Callable[[Sheet], Grouping], scenario: str, work: Work) -> Hones
         raise CannotFit("too few answers belong to such groups")
     sample = Work(sheet, work.settings, work.models)
     seats, curves = _seats(sample, grouping), _curves(sample)
-    spreads = fit_spreads(seats, curves)
-    singles = score_seats(_singly(seats).take(np.flatnonzero(grouping.student < ENOUGH_SINGLES))[1], curves, spreads)
-    try:
-        changes = (honest_changes(_counts(sheet, grouping)[1]),)
-    except CannotFit:
-        changes = ()  # type: ignore[assignment]
-
     # Groups are taken by their first student and first item, since their own order is that of their ids.
     starts, sizes = seats.bounds[:-1], np.diff(seats.bounds)
     order = np.lexsort((grouping.is_here[starts].argmax(axis=1), grouping.student[starts]))
-    chosen = order[sizes[order] >= work.settings.tampering.min_students][:PLANTED_GROUPS]
-    copies = coached(seats.take(chosen)[1], curves.max_points, np.random.default_rng(work.settings.seed))
-    scored = score_seats(copies, curves, spreads)
+    large = order[sizes[order] >= work.settings.tampering.min_students]
+    spreads = fit_spreads(seats.take(large[:FITTED_GROUPS])[1], curves) if len(large) else START
+    singles = _singly(seats).take(
+        np.flatnonzero(np.isin(grouping.student, np.unique(grouping.student)[:ENOUGH_SINGLES]))
+    )[1]
+    single_scores = np.quantile(score_seats(singles, curves, spreads).score, QUANTILES)
+    changes: tuple[HonestChanges, ...] = ()
+    with suppress(CannotFit):
+        changes = (honest_changes(_counts(sheet, grouping.take(np.sort(large)))[1]),)
+    chosen, rng = large[:PLANTED_GROUPS], np.random.default_rng(work.settings.seed)
+    scored = score_seats(coached(seats.take(chosen)[1], curves.max_points, rng), curves, spreads)
     planted = rounded_rooms(np.full(len(chosen), scenario), scored.score, sizes[chosen], scored.achievement)
-    return HonestGroups(spreads, changes, np.quantile(np.append(singles.score, 0), QUANTILES), planted)
+    return HonestGroups(spreads, changes, single_scores, planted)
 
 
 HONEST_SESSIONS = Model("honest_sessions", HonestGroups, partial(_fit, by_session, "coached_session"))
@@ -100,7 +103,7 @@ def coaching(work: Work, grouping: Grouping, honest: HonestGroups) -> Found:
     scored, sizes = score_seats(seats, _curves(work), honest.spreads), np.diff(seats.bounds)
     group, odds, points = np.repeat(np.arange(len(sizes)), sizes), scored.odds, scored.points
     from_changes, cells = np.full(len(sizes), np.nan), np.zeros(seats.items.shape, bool)
-    if honest.changes and work.settings.detectors.count("changes") and len((known := _counts(work.sheet, grouping))[0]):
+    if honest.changes and "changes" in work.settings.detectors and len((known := _counts(work.sheet, grouping))[0]):
         (rows, counts), model = known, honest.changes[0]
         from_changes[np.unique(group[rows])] = tampering_evidence(change_scores(counts, model))
         # Where the help more likely than not left changes, they say who had it and where.

@@ -120,16 +120,16 @@ def _over_shifts(
         np.zeros((elsewhere.shape[1], STEPS, NODES), np.float32),
         np.zeros((n_ways * STEPS, STEPS), np.float32),
     )
+    padded = np.zeros(3 * NODES + 1, np.float32)
     by_way, log_honest = chances.reshape(n_ways, size), np.zeros(size)
     for group in range(len(shifts)):
         for row in range(bounds[group], bounds[group + 1]):
-            _at_gaps(elsewhere[row], gaps[group], moved)
+            _at_gaps(elsewhere[row], gaps[group], padded, moved)
             for way in range(n_ways):
-                own = here[row, here_states[way]]
+                own, other = here[row, here_states[way]], moved[other_states[way]]
                 for gap in range(STEPS):
-                    other, out = moved[other_states[way], gap], joint[way * STEPS + gap]
                     for node in range(NODES):
-                        out[node] = own[node] * other[node]
+                        joint[way * STEPS + gap, node] = own[node] * other[gap, node]
             _fill_normals(mean[row], shifts[group], sd[row], prior)
             np.dot(joint, prior, chances)
             _multiply(by_way, odd_ways, shares[group], products, log_honest)
@@ -139,14 +139,16 @@ def _over_shifts(
 
 
 @compiled
-def _at_gaps(states: Floats, gaps: Floats, moved: Floats) -> None:
-    for gap in range(STEPS):
-        whole = int(np.floor(gaps[gap] / SPACING))
-        part = np.float32(gaps[gap] / SPACING - whole)
+def _at_gaps(states: Floats, gaps: Floats, padded: Floats, moved: Floats) -> None:
+    for state in range(len(states)):
         for node in range(NODES):
-            below, above = min(max(node + whole, 0), NODES - 1), min(max(node + whole + 1, 0), NODES - 1)
-            for state in range(len(states)):
-                moved[state, gap, node] = states[state, below] + part * (states[state, above] - states[state, below])
+            padded[node], padded[NODES + node] = states[state, 0], states[state, node]
+            padded[2 * NODES + 1 + node] = padded[2 * NODES] = states[state, NODES - 1]
+        for gap in range(STEPS):
+            nodes = min(max(gaps[gap] / SPACING + NODES, 0), 2 * NODES)
+            part, own = np.float32(nodes % 1), padded[int(nodes) :]
+            for node in range(NODES):
+                moved[state, gap, node] = own[node] + part * (own[node + 1] - own[node])
 
 
 @compiled
@@ -166,25 +168,26 @@ def _fill_normals(mean: float, shifts: Floats, sd: float, out: Floats) -> None:
 def _multiply(chances: Floats, odd_ways: Ints, shares: Floats, products: Floats, log_honest: Floats) -> None:
     """Take one student into the group's ratios. chances: (ways, gaps and shifts)."""
     honest = chances[0]
+    for way in odd_ways:
+        for at in range(len(honest)):
+            honest[at] += np.float32(ODD_STUDENT) * chances[way, at]
     for at in range(len(honest)):
-        for way in odd_ways:
-            honest[at] += ODD_STUDENT * chances[way, at]
         log_honest[at] += np.log(honest[at])
     for way in range(1, len(chances)):
-        ratios = chances[way]
         for at in range(len(honest)):
-            ratios[at] = min(ratios[at] / honest[at], np.float32(LARGEST_RATIO))
+            chances[way, at] = min(chances[way, at] / honest[at], np.float32(LARGEST_RATIO))
         for index in range(len(shares)):
-            share, own = shares[index], products[way, index]
+            share = shares[index]
             for at in range(len(honest)):
-                own[at] *= 1 - share + share * ratios[at]
+                products[way, index, at] *= 1 - share + share * chances[way, at]
 
 
 @compiled
 def _add_logs(products: Floats, log_honest: Floats, logs: Floats) -> None:
-    for at in range(len(log_honest)):
-        for way in range(len(products)):
-            for index in range(products.shape[1]):
+    for way in range(len(products)):
+        for index in range(products.shape[1]):
+            for at in range(len(log_honest)):
                 logs[way, index, at] += log_honest[at] + np.log(products[way, index, at])
                 products[way, index, at] = 1
+    for at in range(len(log_honest)):
         log_honest[at] = 0

@@ -1,10 +1,11 @@
 """How much a test's honest groups and days differ, from its own groups."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logit
 
 from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.sessions.likelihoods import Curves, Seats
@@ -12,7 +13,7 @@ from scoreaudit.stats.sessions.score import ELSEWHERE, HERE, ODD_WAYS, score_sea
 from scoreaudit.stats.sessions.shifts import Shifted, Spreads
 
 START = Spreads(room=0.25, day=0.12, own_day=0.25)
-ROOM_SDS, DAY_SDS, OWN_DAY_SDS = np.geomspace(0.1, 0.7, 12), np.geomspace(0.06, 0.4, 9), (0.15, 0.25, 0.4, 0.6)
+ROOM_SDS, DAY_SDS, OWN_DAY_SDS = np.geomspace(0.1, 0.7, 10), np.geomspace(0.07, 0.4, 7), (0.17, 0.3, 0.5)
 HELPED_SHARE, PRIOR_WEIGHT = 0.05, 2.0
 
 
@@ -21,18 +22,19 @@ def fit_spreads(seats: Seats, curves: Curves) -> Spreads:
     is_honest = expit(-score_seats(seats, curves, START).score - logit(HELPED_SHARE))
     has_elsewhere = (~seats.is_here & (seats.points >= 0)).any()
 
-    def best_near(trial: Spreads) -> tuple[float, Spreads]:
-        shifts, gaps, logs = _honest_surfaces(seats, curves, trial)
-        fits = {}
-        for room, day in product(ROOM_SDS.tolist(), DAY_SDS.tolist() if has_elsewhere else [START.day]):
-            spreads, apart = Spreads(room, day, trial.own_day), np.log([room / START.room, day / START.day])
-            by_group = logsumexp(logs + spreads.log_prior(shifts, gaps), axis=(1, 2))
+    def best(trial: Spreads, candidates: Iterable[Spreads]) -> tuple[float, Spreads]:
+        (shifts, gaps, logs), fits = _honest_surfaces(seats, curves, trial), {}
+        chances = np.exp(logs - (peaks := logs.max(axis=(1, 2)))[:, None, None])
+        for spreads in candidates:
+            by_group = peaks + np.log(np.einsum("gij,gij->g", chances, np.exp(spreads.log_prior(shifts, gaps))))
+            apart = np.log([spreads.room / START.room, spreads.day / START.day])
             fits[spreads] = float(is_honest @ by_group - PRIOR_WEIGHT * apart @ apart)
         return max(fits.values()), max(fits, key=fits.__getitem__)
 
-    _, rough = best_near(START)
-    trials = [replace(rough, own_day=sd) for sd in OWN_DAY_SDS] if has_elsewhere else [rough]
-    return max(map(best_near, trials), key=lambda fit: fit[0])[1]
+    grid = product(ROOM_SDS.tolist(), DAY_SDS.tolist() if has_elsewhere else [START.day], [START.own_day])
+    _, found = best(START, starmap(Spreads, grid))
+    trials = [replace(found, own_day=sd) for sd in OWN_DAY_SDS if has_elsewhere]
+    return max((best(trial, [trial]) for trial in trials), key=lambda fit: fit[0], default=(0, found))[1]
 
 
 def _honest_surfaces(seats: Seats, curves: Curves, spreads: Spreads) -> list[Floats]:
