@@ -4,11 +4,12 @@ import copy
 
 import pandas as pd
 from tests.analysing import analyse, sheets_of
+from tests.in_memory import online_sheets
 
-from scoreaudit.detectors.pooled.registry import POOLED_TABLES
-from scoreaudit.detectors.steps import RESULT_TABLES, fit_models
+from scoreaudit.detectors.pooled.registry import NEEDED_COLUMNS, POOLED_TABLES, pooled_results
+from scoreaudit.detectors.steps import RESULT_TABLES, fit_models, judge_test, reasons_for, score_bundle
 from scoreaudit.report.evidence import gather_evidence
-from scoreaudit.report.source import ROOM_KEY, RoomId
+from scoreaudit.report.source import RoomId
 from scoreaudit.settings import Settings
 from scoreaudit.warehouse.tables import all_tables
 
@@ -42,7 +43,10 @@ class InMemorySource:
         tables = {name: self.tables[name].assign(run_id=self.tables[name].get("run_id", "run-1")) for name in names}
         if rooms is None:
             return tables
-        return {name: rows[pd.MultiIndex.from_frame(rows[ROOM_KEY]).isin(set(rooms))] for name, rows in tables.items()}
+        if not rooms:
+            return {name: rows[:0] for name, rows in tables.items()}
+        key = list(rooms[0]._fields)
+        return {name: rows[pd.MultiIndex.from_frame(rows[key]).isin(set(rooms))] for name, rows in tables.items()}
 
     def flagged(self, names):
         return {
@@ -68,3 +72,22 @@ class InMemorySource:
 
     def require_unchanged(self, run_id):
         pass
+
+
+class OnlineSource(InMemorySource):
+    """One test of a simulated online state, analysed without Spark."""
+
+    def __init__(self, simulated, settings):
+        self.responses, self.settings = simulated.responses.drop_duplicates("student_id"), settings
+        self.sheets = online_sheets(simulated, settings)
+        ((test, sheet),) = self.sheets.items()
+        self.models = {test: (models := fit_models(sheet, settings))}
+        self.tables = {name: table.arrow_schema.empty_table().to_pandas() for name, table in all_tables().items()}
+        scored = {name: [rows] for name, rows in score_bundle(sheet, models, settings).items()}
+        for name, rows in judge_test(scored, reasons_for(models), settings).items():
+            self.put(name, rows.assign(**test._asdict()))
+        needed = {table.name: self.tables[table.name][columns] for table, columns in NEEDED_COLUMNS.items()}
+        needed["copying_pairs"] = self.tables["copying_pairs"].query("flagged == True and copier_id < source_id")
+        for result in pooled_results(settings, n_subjects=1):
+            for name, rows in result.combine(result.sum_up(needed)).items():
+                self.put(name, rows)

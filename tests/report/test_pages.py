@@ -52,7 +52,7 @@ def test_a_rooms_page_gives_every_detectors_result(source, report):
         assert "Innocent explanations" in words and "A typical room" in words and "run-1" in words
     for row in with_suspect_items(source).to_dict("records"):
         items = spans(int(item.removeprefix("i")) for item in row["suspect_items"])
-        assert f"sheets, on item{'s' * (len(row['suspect_items']) > 1)} {items}." in words_of(
+        assert f"students, on item{'s' * (len(row['suspect_items']) > 1)} {items}." in words_of(
             report.out / room_path(RoomId.of(row))
         )
 

@@ -66,7 +66,7 @@ def test_a_flags_strength_and_teaching_are_in_lists_and_on_its_page(made):
 
 
 def test_the_items_named_are_the_findings_own(made):
-    assert "sheets, on items 3 and 7 to 9." in words_of(made.out / room_path(made.sharing[0]))
+    assert "students, on items 3 and 7 to 9." in words_of(made.out / room_path(made.sharing[0]))
     assert "no suspect items in common" in words_of(made.out / room_path(made.alone))
     assert set(read_csv(made.out / "findings.csv").suspect_positions) == {"", "3 and 7 to 9"}
 
@@ -130,4 +130,4 @@ def test_an_older_runs_report_claims_nothing_that_it_did_not_measure(source, rep
     write_report(older, tmp_path, report.private)
     assert "Not measured" in words_of(tmp_path / "index.html")
     words = " ".join(map(words_of, tmp_path.rglob("*.html")))
-    assert "sheets, on items" in words and not re.search("Low sensitivity|[Tt]eaching (could|alone|is unl)", words)
+    assert "students, on items" in words and not re.search("Low sensitivity|[Tt]eaching (could|alone|is unl)", words)

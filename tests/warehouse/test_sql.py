@@ -26,12 +26,12 @@ def test_delta_rs_reads_every_table_and_every_column_has_a_comment(warehouse):
 def test_the_example_queries_answer_their_questions(warehouse, state):
     texts = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)
     answers = [query(warehouse, text).collect() for text in texts]
-    assert len(answers) == 10
+    assert len(answers) == 12
     findings = table(warehouse.root, "classroom_findings")
     assert len(answers[0]) == sum(row.flagged for row in answers[1]) == (findings.status == "flagged").sum()
     assert len(answers[4]) == table(warehouse.root, "copying_pairs").flagged.sum() / 2
     assert sum(row.n_rows for row in answers[9]) == len(state.responses)
-    assert all(answers)
+    assert all(answers[:10]) and not any(answers[10:])  # this state has no sessions
 
 
 @pytest.mark.parametrize("text", ["DROP TABLE runs", "SELECT nothing FROM runs", "SELECT FROM WHERE ("])

@@ -57,6 +57,9 @@ def report(
             print(f"Public report: {write_public_report(WarehouseSource(store), out)}")
             return
         written = write_report(WarehouseSource(store), out, private, district, room or [], show_answers)
-    print(f"Pages: {written.n_rooms:,} of rooms, {written.n_clusters:,} of pairs, {written.n_schools:,} of schools.")
+    sessions = f"{written.n_sessions:,} of sessions, " if written.n_sessions else ""
+    print(
+        f"Pages: {written.n_rooms:,} of rooms, {sessions}{written.n_clusters:,} of pairs, {written.n_schools:,} of schools."
+    )
     print(f"Crosswalk from pseudonyms to ids (keep it apart from the report): {written.crosswalk}")
     print(f"Report: {written.index}")

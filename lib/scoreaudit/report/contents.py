@@ -13,7 +13,7 @@ from scoreaudit.report.evidence import RoomEvidence
 from scoreaudit.report.gathering import WarehouseSource
 from scoreaudit.report.odds import with_longest_odds
 from scoreaudit.report.runs import Run, is_first, latest, read_runs
-from scoreaudit.report.source import ROOM_KEY, RoomId, Row, Tables, grouped
+from scoreaudit.report.source import ROOM_KEY, RoomId, Row, SessionId, Tables, grouped
 from scoreaudit.report.words import UNUSUAL_BELOW
 from scoreaudit.warehouse.schema import TEST, records
 
@@ -21,13 +21,15 @@ WHOLE_TABLES = (
     *("runs", "analysed_tests", "classroom_findings", "coverage", "calibration", "copying_rooms", "item_parameters"),
     *("prevalence", "prevalence_curve", "gain_schools", "participation", "data_faults"),
     *("school_findings", "district_findings", "teacher_findings", "shared_patterns"),
+    *("session_findings", "proctor_findings", "clock_facts"),
 )
-FLAGGED_ROW_TABLES = ("copying_pairs", "preknowledge", "classroom_measures")
+FLAGGED_ROW_TABLES = ("copying_pairs", "preknowledge", "classroom_measures", "item_drift")
 SHOWN_ROOM_TABLES = (
     *("classrooms", "classroom_measures", "tampering_students", "topic_checks", "retest_rooms"),
     *("change_rooms", "change_students", "gain_rooms", "person_fit", "timing", "timing_pairs"),
 )
 TYPICAL_P = (0.3, 0.7)
+_ORDER = (*ROOM_KEY, "district_id", "teacher_id", "session_id", "proctor_id", "detector", "level", "detail")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ class Contents:
     def finding(self, room: RoomId) -> Row:
         return self.rows("classroom_findings", **room._asdict())[0]
 
+    def staff_finding(self, kind: str, row: Row) -> Row | None:
+        """Of the row's `teacher` or `proctor`."""
+        return self.row(f"{kind}_findings", **self.staff_key(kind, row))
+
+    def staff_key(self, kind: str, row: Row) -> Row:
+        is_statewide = self.latest_run.settings.groups.teacher_ids == "statewide"
+        return {name: row[name] for name in (f"{kind}_id", *(() if is_statewide else ("school_id",)))}
+
     def run_of(self, row: Row) -> Run:
         return self.runs.get(row["run_id"]) or Run(row["run_id"])
 
@@ -65,6 +75,11 @@ class Contents:
     @cached_property
     def has_page(self) -> set[RoomId]:
         return set(self.shown)
+
+    @cached_property
+    def sessions(self) -> dict[SessionId, Row]:
+        """Those that have a page."""
+        return {SessionId.of(row): row for row in self.rows("session_findings", status="flagged")}
 
     @cached_property
     def latest_run(self) -> Run:
@@ -80,6 +95,8 @@ def gather_contents(source: WarehouseSource, district: str | None = None, reques
     shown = room_ids(rooms[(rooms.status == "flagged") | choose_rooms(rooms, requested)])
     # In a first run every flag is new, which the list of findings says already.
     tables |= source.read(["finding_changes"], [] if is_first(runs) else None)
+    flagged = tables["session_findings"].query("status == 'flagged'")
+    tables |= source.read(["session_students"], [SessionId.of(row) for row in records(flagged)])
     return _with_details(source, tables, runs, rooms, shown, district)
 
 
@@ -90,7 +107,8 @@ def gather_room(source: WarehouseSource, room: RoomId) -> Contents:
     if room not in room_ids(rooms):
         raise InputError(f"{'/'.join(map(str, room))}: there is no such room in `classroom_findings`.")
     own = pairs.loc[(pairs[ROOM_KEY] == list(room)).all(axis=1), [*TEST, "cluster"]].drop_duplicates()
-    return _with_details(source, tables | {"copying_pairs": pairs.merge(own)}, runs, rooms, [room], None)
+    tables |= source.read(["session_students"], []) | {"copying_pairs": pairs.merge(own)}
+    return _with_details(source, tables, runs, rooms, [room], None)
 
 
 def _with_details(
@@ -106,11 +124,11 @@ def _with_details(
         tables = only_district(tables, rooms, district)
     tables |= with_longest_odds(tables)  # after the cut, or an extract's odds would tell the state's counts
     typical = typical_rooms(rooms, shown)
-    wanted: dict[RoomId, Collection[str] | None] = {
-        RoomId(*room): {pair["copier_id"] for pair in pairs}
-        for room, pairs in grouped(records(tables["copying_pairs"]), *ROOM_KEY).items()
-    }
-    evidence = source.evidence(wanted | dict.fromkeys([*shown, *typical.values()]))
+    named: dict[RoomId, set[str]] = {}
+    for table, column in (("copying_pairs", "copier_id"), ("session_students", "student_id")):
+        for row in records(tables[table]):
+            named.setdefault(RoomId.of(row), set()).add(row[column])
+    evidence = source.evidence({**named, **dict.fromkeys([*shown, *typical.values()])})
     if district is not None:
         tables, evidence = only_own_students(tables, evidence, source, district)
     source.require_unchanged(latest(runs).run_id)
@@ -123,7 +141,7 @@ def read_summary(source: WarehouseSource) -> tuple[Tables, dict[str, Run]]:
     tables["paper_rule"] = tables.pop("classroom_measures")[[*ROOM_KEY, "mode"]]
     runs = read_runs(tables.pop("runs"))
     for name, rows in tables.items():
-        keys = [key for key in (*ROOM_KEY, "district_id", "teacher_id", "detector", "level", "detail") if key in rows]
+        keys = [key for key in _ORDER if key in rows]
         tables[name] = rows.sort_values(keys, ignore_index=True)
     settings = latest(runs).settings
     rooms, pairs = _with_districts(tables["classroom_findings"]), tables["copying_rooms"]
@@ -132,6 +150,15 @@ def read_summary(source: WarehouseSource) -> tuple[Tables, dict[str, Run]]:
         false_flags=_false_flags(
             rooms, rooms.status == "flagged", rooms.p_value.notna(), settings.tampering.false_discovery_rate
         ),
+    )
+    sessions = tables["session_findings"]
+    tables["session_findings"] = sessions.assign(
+        false_flags=_false_flags(
+            sessions,
+            sessions.status == "flagged",
+            sessions.status != "not_analysed",
+            settings.tampering.false_discovery_rate,
+        )
     )
     judged = pairs.pairs_tested.where(pairs.pairs_flagged.notna(), 0)
     tables["copying_rooms"] = pairs.assign(

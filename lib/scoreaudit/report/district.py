@@ -16,6 +16,7 @@ from scoreaudit.warehouse.schema import TEST
 STUDENT_COLUMNS = ("student_id", "other_student_id", "copier_id", "source_id")
 # As in "the test has 25 rooms" and "12 students could be tested".
 _STATEWIDE_COUNT = re.compile(r"^\d[\d,]*|(?<=test has )\d[\d,]*|(?<=(?P<many>would store) )\d[\d,]*")
+_HOW_USUAL = re.compile(r"\s*This is so (in|of) [\d,]+ of the test's .*")  # the end of a fact from the clock
 
 
 def district_rooms(findings: pd.DataFrame, district: str) -> pd.DataFrame:
@@ -33,11 +34,15 @@ def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
     def sharing(*names: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
         return lambda rows: rows[_index(rows, names).isin(_index(rooms, names))]
 
-    def wholly_inside(name: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
-        """A school or teacher with rooms in another district too has a finding that rests on those."""
-        counts = rooms[name].value_counts()
-        return lambda rows: rows[(rows.district_id == district) & (rows.n_rooms <= rows[name].map(counts).fillna(0))]
+    def wholly_inside(
+        name: str, own: pd.DataFrame = rooms, size: str = "n_rooms"
+    ) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """A group with rooms or sessions in another district too has a finding that rests on those."""
+        counts = own[name].value_counts()
+        return lambda rows: rows[(rows.district_id == district) & (rows[size] <= rows[name].map(counts).astype(float))]
 
+    sessions = sharing(*ROOM_KEY)(tables["session_findings"])
+    sessions = sessions[sessions.district_id.isna() | (sessions.district_id == district)]
     rules: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
         "coverage": sharing(*TEST),
         "analysed_tests": lambda rows: sharing(*TEST)(rows)[[*TEST, "provisional"]],
@@ -51,6 +56,10 @@ def only_district(tables: Tables, rooms: pd.DataFrame, district: str) -> Tables:
         "participation": sharing(*TEST, "school_id"),
         "school_findings": wholly_inside("school_id"),
         "teacher_findings": wholly_inside("teacher_id"),
+        "proctor_findings": wholly_inside("proctor_id", sessions, "n_sessions"),
+        "session_findings": lambda _: sessions,
+        "clock_facts": lambda rows: sharing(*ROOM_KEY)(rows.replace({"detail": _HOW_USUAL}, "", regex=True)),
+        "item_drift": lambda rows: sharing(*TEST)(rows)[[*TEST, "item_id", "direction"]],
         "district_findings": sharing("district_id"),
         "rejected": sharing("district_id"),
         "prevalence": lambda rows: rows[(rows.breakdown == "district") & (rows.level == district)],

@@ -10,12 +10,15 @@ import numpy as np
 from scoreaudit.detectors.ability import ABILITY, abilities, considered_answers
 from scoreaudit.detectors.answer_changes import find_changes
 from scoreaudit.detectors.base import CannotFit, Work
+from scoreaudit.detectors.credit import CREDIT
+from scoreaudit.report.delivery import Delivery, delivery_of
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Floats, Ints
 from scoreaudit.stats.copying.similarity import chances_by_place
 
+MODELS = (ABILITY.name, CREDIT.name)
 RoomInTest = tuple[str, str]
 EMPTY_CELL: dict[str, float] = {
     "items": -1,
@@ -47,14 +50,18 @@ class RoomEvidence:
     right_chances: Floats  # (students, positions): of a right answer; NaN without a model
     given_chances: Floats  # (students, positions): of the answer given; NaN without a model
     knows_options: bool
+    on_paper: bool  # as far as can be told: the answers came as strings, with no times
+    delivery: Delivery | None
 
     def take(self, students: Ints | Bools) -> Self:
-        return replace(self, **{name: getattr(self, name)[students] for name in _BY_STUDENT})
+        taken = {name: getattr(self, name)[students] for name in _BY_STUDENT}
+        return replace(self, delivery=self.delivery and self.delivery.take(students), **taken)
 
     def followed_by(self, others: Sequence[Self]) -> Self:
-        """With more students of the same test."""
+        """With more students of the same test and school."""
         joined = {name: np.concatenate([getattr(part, name) for part in (self, *others)]) for name in _BY_STUDENT}
-        return replace(self, **joined)  # type: ignore[arg-type]
+        delivered = [part.delivery for part in (self, *others) if part.delivery]
+        return replace(self, delivery=self.delivery and Delivery.joined(delivered), **joined)  # type: ignore[arg-type]
 
     @property
     def answered(self) -> Bools:
@@ -69,7 +76,7 @@ def gather_evidence(
     if not is_wanted.any():
         return
     sheet = sheet.take(is_wanted[sheet.room])  # whole rooms, since a student's ability draws on their classmates'
-    everyone = _evidence(Work(sheet, Settings(), {ABILITY.name: CannotFit("no model is stored"), **models}))
+    everyone = _evidence(Work(sheet, Settings(), {**dict.fromkeys(MODELS, CannotFit("no model is stored")), **models}))
     for number, room in enumerate(_room_names(sheet)):
         rows = np.arange(*sheet.room_bounds[number : number + 2])
         if (students := wanted[room]) is not None:
@@ -91,8 +98,10 @@ def _evidence(work: Work) -> RoomEvidence:
         return spread[:, 1:]
 
     right_chances, given_chances = _chances(work)
-    changes, changed = find_changes(sheet), np.zeros_like(answers.right)
-    changed[changes.students] = changes.cells
+    changed = np.zeros_like(answers.right)
+    if not sheet.forms.is_bank:
+        changes = find_changes(sheet)
+        changed[changes.students] = changes.cells
     cells = {
         "items": answers.items,
         "options": answers.options,
@@ -109,6 +118,8 @@ def _evidence(work: Work) -> RoomEvidence:
         timed=sheet.students.seconds.notna().to_numpy(),
         scores=np.column_stack([sheet.own_subject("prior"), sheet.students.score, sheet.own_subject("next")]),
         knows_options=sheet.forms.knows_options,
+        on_paper=not sheet.forms.is_bank and bool(sheet.students[["met", "seconds"]].isna().all(axis=None)),
+        delivery=delivery_of(work),
         **{name: by_position(by_place, EMPTY_CELL[name]) for name, by_place in cells.items()},
     )
 
@@ -116,10 +127,9 @@ def _evidence(work: Work) -> RoomEvidence:
 def _chances(work: Work) -> Floats:
     """Of a right answer and of the answer given, at each student's ability. Returns (2, students, places)."""
     answers = work.sheet.answers
-    try:
-        model, ability = work[ABILITY], abilities(work).mean
-    except CannotFit:
+    if not work.has(ABILITY):
         return np.full((2, *answers.options.shape), np.nan, np.float32)
+    model, ability = work[ABILITY], abilities(work).mean
     chances = chances_by_place(answers, ability, partial(model.distractors.chances, model.binary))
     given = np.take_along_axis(chances, np.maximum(answers.options, 0)[..., None], axis=2)[..., 0]
     return np.array([(chances * answers.key[answers.items]).sum(axis=2), given], np.float32)

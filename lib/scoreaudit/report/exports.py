@@ -34,6 +34,23 @@ GROUP_COLUMNS = [
     *("kind", "district_id", "school_id", "teacher_id", "first_year", "last_year", "reason"),
     *("n_analysed", "n_flagged", "n_unusual", "expected_unusual", *_JUDGEMENT),
 ]
+SESSION_COLUMNS = [
+    *_PLACE,
+    "session_id",
+    "proctor",
+    "n_students",
+    "status",
+    "reason",
+    "tamper_score",
+    *_JUDGEMENT,
+    "sensitivity",
+]
+FLAGGED_SESSION_COLUMNS = [*SESSION_COLUMNS, "strength", "pattern", "n_suspect_students", "points_gained", "page"]
+PROCTOR_COLUMNS = [name.replace("teacher_id", "proctor") for name in GROUP_COLUMNS[1:]]
+FACT_COLUMNS = [
+    *(*_PLACE, "session_id", "proctor", "kind", "detail", "n_students", "n_answers", "points_gained"),
+    *("started_at", "ended_at", "run_id"),
+]
 LEAKED_COLUMNS = [*_PLACE, "student", "n_compromised", "compromised_right", "expected_right", *_JUDGEMENT]
 NOTES = [
     "A flag is a reason to look, not a finding of guilt.",
@@ -45,22 +62,47 @@ NOTES = [
     "sensitivity is the share of standard cheating that the test would flag.",
     "A room that is not listed was either not flagged or not analysed: all_rooms.csv says which.",
 ]
+SESSION_NOTES = ["Proctors appear under pseudonyms too.", "all_sessions.csv has every session's status."]
 
 
 def write_exports(site: Site, folder: Path) -> None:
     findings = site.contents.rows("classroom_findings")
     rooms = site.contents.tables["classroom_findings"].assign(note=[low_note(low_tests([row])) for row in findings])
-    notes = [*NOTES, *filter(None, [low_note(low_tests(findings))])]
+    notes = [*NOTES, *filter(None, [low_note(low_tests(findings + site.contents.rows("session_findings")))])]
     sheets = {
         "findings": ("Rooms", _flagged_rooms(site)),
         "pairs": ("Pairs", _pairs(site)),
         "groups": ("Schools, teachers, districts", _groups(site)),
         "leaked_items": ("Leaked items", _leaked(site)),
     }
+    if sessions := site.contents.rows("session_findings"):
+        write_csv(_with_proctors(site, sessions, SESSION_COLUMNS), folder / "all_sessions.csv")
+        flagged = [row | {"page": site.session_link(row)} for row in site.contents.sessions.values()]
+        flagged.sort(key=lambda row: row["p_value"])
+        proctors = site.contents.rows("proctor_findings", status="flagged")
+        sheets["sessions"] = "Sessions", _with_proctors(site, flagged, FLAGGED_SESSION_COLUMNS)
+        sheets["proctors"] = "Proctors", _with_proctors(site, proctors, PROCTOR_COLUMNS)
+        notes += SESSION_NOTES
+    if facts := site.contents.rows("clock_facts"):
+        facts = [
+            row
+            | {
+                "district_id": (site.contents.row("classroom_findings", **RoomId.of(row)._asdict()) or {}).get(
+                    "district_id"
+                )
+            }
+            for row in facts
+        ]
+        sheets["clock_facts"] = "Clock facts", _with_proctors(site, facts, FACT_COLUMNS)
+        notes.append("A clock fact is not a flag, and adds to no score.")
     for name, (_, rows) in sheets.items():
         write_csv(rows, folder / f"{name}.csv")
     write_csv(rooms[ROOM_COLUMNS], folder / "all_rooms.csv")
     write_workbook(dict(sheets.values()) | {"Notes": pd.DataFrame({"Notes": notes})}, folder / "findings.xlsx")
+
+
+def _with_proctors(site: Site, rows: list[Row], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame([row | {"proctor": site.proctor(row)} for row in rows], columns=columns)
 
 
 def _flagged_rooms(site: Site) -> pd.DataFrame:

@@ -9,10 +9,9 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from scoreaudit.detectors.ability import ABILITY
 from scoreaudit.pipeline.steps import finished_steps
-from scoreaudit.report.evidence import RoomEvidence, gather_evidence
-from scoreaudit.report.source import ROOM_KEY, RoomId, Tables, Wanted
+from scoreaudit.report.evidence import MODELS, RoomEvidence, gather_evidence
+from scoreaudit.report.source import RoomId, SessionId, Tables, Wanted
 from scoreaudit.spark.frames import json_rows, side_by_side
 from scoreaudit.stages.cells import Cell, Group, for_each
 from scoreaudit.stages.models import models_of, with_models
@@ -24,20 +23,21 @@ from scoreaudit.warehouse.tables import all_tables
 from scoreaudit.warehouse.tables.analysis import ITEM_MODELS, SHEETS
 from scoreaudit.warehouse.tables.inputs import REJECTED_ROWS, RESPONSES
 
-NEVER_SHOWN = ("block_students", "block_answers", "composition", "inputs", "summary")
-_ROOMS = "year int, grade int, subject string, school_id string, classroom_id string"
+NEVER_SHOWN = ("block_students", "block_answers", "composition", "inputs", "summary", "students")
+_SCHOOLS = "year int, grade int, subject string, school_id string"
 
 
 class WarehouseSource:
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
 
-    def read(self, names: Sequence[str], rooms: Collection[RoomId] | None = None) -> Tables:
-        """Tables by name, whole or for some rooms. One that was never written is empty."""
+    def read(self, names: Sequence[str], rooms: Sequence[RoomId | SessionId] | None = None) -> Tables:
+        """Tables by name, whole or for some rooms or some sessions. One that was never written is empty."""
         if not rooms:
             return self._collect(names, (lambda rows: rows) if rooms is None else None)
-        keys = F.broadcast(json_rows(self.warehouse.spark, [RoomId(*room)._asdict() for room in rooms], _ROOMS))
-        return self._collect(names, lambda rows: rows.join(keys, ROOM_KEY, "left_semi"))
+        key = list(rooms[0]._fields)
+        keys = json_rows(self.warehouse.spark, [room._asdict() for room in rooms], f"{_SCHOOLS}, {key[-1]} string")
+        return self._collect(names, lambda rows: rows.join(F.broadcast(keys), key, "left_semi"))
 
     def flagged(self, names: Sequence[str]) -> Tables:
         return self._collect(names, lambda rows: rows.where("flagged" if "flagged" in rows.columns else "paper_flag"))
@@ -55,7 +55,7 @@ class WarehouseSource:
                 yield Cell(None, None, "", pickle.dumps({RoomId(*group.test, *room): own for room, own in found}))
 
         steps = finished_steps(self.warehouse, by_test.__contains__)
-        given = with_models(steps.read(SHEETS), steps.read(ITEM_MODELS).where(F.col("model") == ABILITY.name))
+        given = with_models(steps.read(SHEETS), steps.read(ITEM_MODELS).where(F.col("model").isin(*MODELS)))
         bundles: pd.DataFrame = for_each(steps.scope.by_bundle(given), gather).toPandas()
         return {room: own for packed in bundles["rows"] for room, own in pickle.loads(packed).items()}
 

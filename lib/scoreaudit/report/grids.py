@@ -15,6 +15,7 @@ from scoreaudit.stats.arrays import Bools, Floats, Ints
 
 FEWEST_SHARING, SHARED_BY = 3, 0.5  # a wrong answer is marked as shared if this many, and this share, gave it
 RARE_BELOW = 0.2
+LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
 Positions = Mapping[str, Sequence[int]]  # by form
 
 
@@ -27,9 +28,11 @@ class Mark(IntEnum):
     SEVERAL = 5
     FILLED_IN = 6
     CHANGED_TO_RIGHT = 7
+    PARTIAL = 8
 
 
-_SYMBOLS = np.array([" ", " ", "x", "x", ".", "*", "~", "+"])
+IMPROVED, CHANGED = "+", "\N{MINUS SIGN}"
+SYMBOLS = np.array([" ", " ", "x", "x", ".", "*", "~", IMPROVED, "/"])
 _NUMBERS = np.array(list("123456789" + "#" * 17))
 
 
@@ -43,6 +46,10 @@ class Grid:
     outlined: Bools  # (students, positions)
     scores: Floats  # (students, 3)
     shows_letters: bool
+    numbers: Ints | None = None  # (positions,): of the columns, where they do not count from 1
+    constructed: Bools | None = None  # (students, positions)
+    times: Floats | None = None  # (students, positions): in seconds; only in the order of delivery
+    on_clock: bool = False  # whether those are stamps, or sums of the seconds spent
 
 
 @dataclass(frozen=True)
@@ -55,9 +62,25 @@ class ItemCounts:
     suspect: Bools  # among the items that the marked sheets have in common
 
 
+def is_marked(student: Row) -> bool:
+    return student["touched_chance"] > 0.5
+
+
+def first_rows(suspect: Bools) -> Ints:
+    """An even sample of a large room, up to half of it marked students. Its top rows alone would all look suspect."""
+    if len(suspect) <= LARGE_ROOM:
+        return np.arange(len(suspect))
+
+    def evenly(rows: Ints, most: int) -> Ints:
+        return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+    marked = evenly(np.flatnonzero(suspect), ROWS_AT_FIRST // 2)
+    return np.union1d(marked, evenly(np.flatnonzero(~suspect), ROWS_AT_FIRST - len(marked)))
+
+
 def suspects(room: RoomEvidence, touched: Sequence[Row]) -> tuple[Bools, Bools]:
     """The sheets that more likely than not were touched (students,), and where (students, positions)."""
-    positions = {row["student_id"]: row["positions"] for row in touched if row["touched_chance"] > 0.5}
+    positions = {row["student_id"]: row["positions"] for row in touched if is_marked(row)}
     suspect, outlined = np.isin(room.student_ids, list(positions)), np.zeros(room.options.shape, bool)
     for row in np.flatnonzero(suspect):
         outlined[row, np.asarray(positions[room.student_ids[row]], int) - 1] = True
@@ -108,7 +131,7 @@ def cluster_grid(
     labels = [pseudonyms(student) for student in students.student_ids.tolist()]
     grid = _grid(students, labels, matched, np.zeros(len(labels), bool), rare, letters)
     if not letters and len(labels) == 2:  # of two answers, the numbers would say nothing
-        grid.symbols[np.isin(grid.marks, [Mark.WRONG, Mark.SHARED_WRONG])] = _SYMBOLS[Mark.WRONG]
+        grid.symbols[np.isin(grid.marks, [Mark.WRONG, Mark.SHARED_WRONG])] = SYMBOLS[Mark.WRONG]
     return grid, matched
 
 
@@ -206,7 +229,7 @@ def _grid(room: RoomEvidence, labels: list[str], shared: Bools, suspect: Bools, 
         [Mark.FILLED_IN, Mark.CHANGED_TO_RIGHT, Mark.RIGHT, Mark.SHARED_WRONG, Mark.WRONG],
         np.select([room.options == BLANK, room.options == SEVERAL_MARKS], [Mark.BLANK, Mark.SEVERAL], Mark.NONE),
     )
-    symbols = _SYMBOLS[marks]
+    symbols = SYMBOLS[marks]
     if letters:
         symbols[room.letters >= 0] = np.array(list(LETTERS))[room.letters[room.letters >= 0]]
     elif room.knows_options:

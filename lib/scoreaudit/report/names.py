@@ -5,7 +5,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from scoreaudit.report.source import RoomId
+from scoreaudit.report.source import RoomId, SessionId
+from scoreaudit.warehouse.schema import TestId
+
+WHOLE_GRADE = "All students"  # the room of a test that has no classes
 
 
 def slug(*words: object, identity: object = None) -> str:
@@ -19,6 +22,10 @@ def room_path(room: RoomId) -> str:
     return f"rooms/{slug(*room)}.html"
 
 
+def session_path(session: SessionId) -> str:
+    return f"sessions/{slug(*session)}.html"
+
+
 def cluster_path(room: RoomId, pseudonyms: Sequence[str]) -> str:
     return f"pairs/{slug(*room, identity=[*map(str, room), *sorted(pseudonyms)])}.html"
 
@@ -28,12 +35,18 @@ def school_path(school_id: str) -> str:
 
 
 def grade_name(grade: int) -> str:
-    return "kindergarten" if grade == 0 else f"grade {grade}"
+    """Empty in a programme without grades."""
+    return "kindergarten" if grade == 0 else str(TestId(0, grade, "")).removeprefix("0").strip()
+
+
+def grade_label(grade: int) -> str:
+    """For a column of grades."""
+    return "K" if grade == 0 else grade_name(grade).removeprefix("grade ") or "\N{EN DASH}"
 
 
 def name_of_test(year: int, grade: int, subject: str) -> str:
-    return f"{year} {grade_name(grade)} {subject}"
+    return " ".join(filter(None, [str(year), grade_name(grade), subject]))
 
 
 def room_name(classroom_id: str) -> str:
-    return f"Room {classroom_id}" if classroom_id else "Whole grade"
+    return f"Room {classroom_id}" if classroom_id else WHOLE_GRADE

@@ -16,6 +16,7 @@ def with_longest_odds(tables: Tables) -> Tables:
     n_judged, n_schools = by_test.p_value.count(), by_test.school_id.nunique()
     compared_in_test = {
         "classroom_findings": n_judged.where(n_judged > 0, by_test.size()),
+        "session_findings": tables["session_findings"].groupby(TEST).p_value.count(),
         "copying_pairs": pairs.groupby(TEST).pairs_tested.sum() / 2,
         "preknowledge": by_test.n_students.sum(),
         "gain_schools": n_schools,
@@ -25,7 +26,7 @@ def with_longest_odds(tables: Tables) -> Tables:
         name: counts.reindex(pd.MultiIndex.from_frame(tables[name][TEST]), fill_value=0).to_numpy(float)
         for name, counts in compared_in_test.items()
     }
-    for name in ("school_findings", "teacher_findings", "district_findings"):
+    for name in ("school_findings", "teacher_findings", "proctor_findings", "district_findings"):
         compared[name] = np.full(len(tables[name]), tables[name].p_value.count())
     return {
         name: tables[name].assign(longest_odds=STEPS[np.searchsorted(STEPS[1:], counts, side="right")])

@@ -23,13 +23,21 @@ class Pseudonyms:
     def __init__(self, key: bytes | None = None) -> None:
         self._key = key or secrets.token_bytes(KEY_BYTES)
         self.issued: dict[str, str] = {}
+        self.proctors: dict[str, str] = {}
 
     def __call__(self, student_id: str) -> str:
         if student_id not in self.issued:
-            number = int.from_bytes(hmac.digest(self._key, student_id.encode(), "sha256"))
-            letters = "".join(ALPHABET[number // len(ALPHABET) ** place % len(ALPHABET)] for place in range(LENGTH))
-            self.issued[student_id] = f"{letters[: LENGTH // 2]}-{letters[LENGTH // 2 :]}"
+            self.issued[student_id] = self._spell(student_id.encode())
         return self.issued[student_id]
+
+    def proctor(self, proctor_id: str) -> str:
+        """No text starts with this byte, so a proctor never shares a pseudonym with a student of the same id."""
+        return self.proctors.setdefault(proctor_id, self._spell(b"\xff" + proctor_id.encode()))
+
+    def _spell(self, name: bytes) -> str:
+        number = int.from_bytes(hmac.digest(self._key, name, "sha256"))
+        letters = "".join(ALPHABET[number // len(ALPHABET) ** place % len(ALPHABET)] for place in range(LENGTH))
+        return f"{letters[: LENGTH // 2]}-{letters[LENGTH // 2 :]}"
 
     def unrecorded(self) -> "Pseudonyms":
         """The same pseudonyms, for putting rows in order where none is shown. They stay out of the crosswalk."""
@@ -66,10 +74,12 @@ class PrivateFolder:
         return Pseudonyms(key)
 
     def save_crosswalk(self, pseudonyms: Pseudonyms) -> None:
-        rows = sorted((pseudonym, student_id) for student_id, pseudonym in pseudonyms.issued.items())
+        rows = [(pseudonym, student_id, "") for student_id, pseudonym in pseudonyms.issued.items()]
+        rows += [(pseudonym, "", proctor_id) for proctor_id, pseudonym in pseudonyms.proctors.items()]
+        crosswalk = pd.DataFrame(sorted(rows), columns=["pseudonym", "student_id", "proctor_id"])
         try:
             with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as draft:  # readable by its owner alone
-                write_csv(pd.DataFrame(rows, columns=["pseudonym", "student_id"]), Path(draft.name))
+                write_csv(crosswalk if pseudonyms.proctors else crosswalk.drop(columns="proctor_id"), Path(draft.name))
             Path(draft.name).replace(self.crosswalk)
         except OSError as error:
             raise InputError(

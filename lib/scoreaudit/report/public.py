@@ -28,11 +28,12 @@ def write_public_report(source: WarehouseSource, out: Path) -> Path:
     page = render(
         "public.html",
         run=latest(runs),
+        has_sessions="sessions_flagged" in totals,
         breakdowns=grouped(records(totals), "breakdown"),
         prevalence=[
             line for line in prevalence_lines(tables["prevalence"]) if line["n_rooms"] >= FEWEST_ROOMS_FOR_PREVALENCE
         ],
-        low_tests=low_tests(_sensitivities(tables["classroom_findings"])),
+        low_tests=low_tests(_sensitivities(tables["classroom_findings"]) + records(tables["session_findings"])),
         fewest_students=FEWEST_STUDENTS,
         fewest_rooms=FEWEST_ROOMS,
     )
@@ -56,13 +57,20 @@ def public_totals(tables: Tables) -> pd.DataFrame:
     copiers = tables["copying_pairs"].drop_duplicates([*ROOM_KEY, "copier_id"])[ROOM_KEY].merge(rooms, on=ROOM_KEY)
     columns = {f"rooms_{status}": rooms[rooms.status == status] for status in STATUSES}
     columns["students_in_flagged_pairs"] = copiers.assign(students=1)
-    levels = {TOTAL: rooms} | {(name, level): rows for name in breakdowns for level, rows in rooms.groupby(name)}
+    levels = _levels(rooms, breakdowns)
     barred = [cell for cell, rows in levels.items() if _is_too_small(rows)]
     totals = pd.DataFrame(
         {"breakdown": [BREAKDOWNS.get(name, "All") for name, _ in levels], "level": [str(level) for _, level in levels]}
     )
     for name, parts in columns.items():
         totals[name] = _column(parts, list(levels), breakdowns, barred)
+    sessions = tables["session_findings"][[*ROOM_KEY, "status", "n_students"]].merge(rooms[[*ROOM_KEY, "district_id"]])
+    if len(sessions):
+        by_level = _levels(_counting_children_once(sessions), breakdowns)
+        few = list(dict.fromkeys([*barred, *(cell for cell, rows in by_level.items() if _is_too_small(rows))]))
+        for status in STATUSES:
+            parts = _counting_children_once(sessions[sessions.status == status])
+            totals[f"sessions_{status}"] = _column(parts, list(levels), breakdowns, few)
     # A count of no pairs must not read as an all-clear where none was judged.
     judged = tables["copying_rooms"].dropna(subset="pairs_flagged")[ROOM_KEY].merge(rooms, on=ROOM_KEY)
     for row, (name, level) in enumerate(levels):
@@ -70,6 +78,16 @@ def public_totals(tables: Tables) -> pd.DataFrame:
             totals.loc[row, "students_in_flagged_pairs"] = "not analysed"
     notes = ["" if cell in barred else low_note(low_tests(_sensitivities(rows))) for cell, rows in levels.items()]
     return totals.assign(note=notes) if any(notes) else totals
+
+
+def _levels(rooms: pd.DataFrame, breakdowns: list[str]) -> dict[Cell, pd.DataFrame]:
+    return {TOTAL: rooms} | {(name, level): rows for name in breakdowns for level, rows in rooms.groupby(name)}
+
+
+def _counting_children_once(sessions: pd.DataFrame) -> pd.DataFrame:
+    """A child sits several sessions, so only the students of a school's largest are surely different."""
+    sessions = sessions.sort_values("n_students", ascending=False, kind="stable")
+    return sessions.assign(students=sessions.n_students.mask(sessions.duplicated([*TEST, "school_id"]), 0))
 
 
 def _sensitivities(rooms: pd.DataFrame) -> list[Row]:

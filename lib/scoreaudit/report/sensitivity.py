@@ -1,4 +1,4 @@
-"""The tests on which a room that is not flagged says little."""
+"""The tests on which a room or a session that is not flagged says little."""
 
 from collections.abc import Iterable
 
@@ -16,9 +16,9 @@ def is_low(finding: Row) -> bool:
 
 
 def low_tests(findings: Iterable[Row]) -> list[str]:
-    return [
-        name_of_test(*test) for test in sorted({(r["year"], r["grade"], r["subject"]) for r in findings if is_low(r)})
-    ]
+    """findings: of rooms, of sessions or of both."""
+    low = {("session_id" in row, row["year"], row["grade"], row["subject"]) for row in findings if is_low(row)}
+    return ["the sessions of " * of_sessions + name_of_test(*test) for of_sessions, *test in sorted(low)]
 
 
 def low_note(tests: list[str]) -> str:

@@ -52,20 +52,20 @@ def _require_coverage(contents: Contents, room: RoomId, detector: str) -> None:
         raise NotAnalysed(coverage["reason"] if coverage else "the run did not include this check")
 
 
-def group_result(check: str, finding: Row | None, missing: str) -> Result:
-    """finding: a row of `school_findings`, `district_findings` or `teacher_findings`."""
+def group_result(check: str, finding: Row | None, missing: str, unit: str = "room") -> Result:
+    """finding: a school's, district's or teacher's; or a proctor's, whose unit is the session."""
     if finding is None or finding["status"] == "not_analysed":
         return not_analysed(check, finding["reason"] if finding else missing)
     years = " to ".join(map(str, sorted({finding["first_year"], finding["last_year"]})))
-    rooms = f"{count(finding['n_analysed'], 'room')} analysed in {years}"
+    rooms = f"{count(finding['n_analysed'], unit)} analysed in {years}"
     if finding["status"] == "clear":
-        return Result(check, "clear", f"No pattern is flagged across the {rooms}, beyond any room's own flag.")
+        return Result(check, "clear", f"No pattern is flagged across the {rooms}, beyond any {unit}'s own flag.")
     words = (
         f"Of {rooms}, {finding['n_unusual']:,} had somewhat unusual answers, where {finding['expected_unusual']:,.1f} "
         "would be usual. "
     )
     when = f", most of all in {finding['strongest_year']:.0f}" if finding["strongest_year"] else ""
-    words += f"The evidence is spread across rooms{when}: by chance, {_odds(finding)} would show so much."
+    words += f"The evidence is spread across {unit}s{when}: by chance, {_odds(finding)} would show so much."
     return Result(check, "flagged", words)
 
 
@@ -140,7 +140,7 @@ def _tampering(contents: Contents, room: RoomId) -> tuple[str, str]:
         raise NotAnalysed(finding["reason"])
     odds = f"Among honest rooms of this size and achievement, {_odds(finding)} would look this unusual."
     if finding["status"] == "flagged" and (finding["points_gained"] or 0) >= 1:
-        odds += f" If the pattern is real, it added about {count(finding['points_gained'], 'right answer')}."
+        odds += f" If the pattern is real, it added about {count(finding['points_gained'], 'point')}."
     return finding["status"], f"{sentence(finding['reason'])} {odds}"
 
 
@@ -215,7 +215,7 @@ def _person_fit(contents: Contents, room: RoomId) -> tuple[str, str]:
         "change_share": f"changed sharply part-way through the test {_RARELY}",
     }
     parts = _unusual_students(contents.rows("person_fit", **room._asdict()), traits)
-    return _about_students(parts, "No single sheet stands out for its mix of easy and hard items.")
+    return _about_students(parts, "No student stands out for an odd mix of easy and hard items.")
 
 
 def _preknowledge(contents: Contents, room: RoomId) -> tuple[str, str]:

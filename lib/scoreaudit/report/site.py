@@ -16,7 +16,7 @@ from scoreaudit.report.clusters import Cluster, find_clusters
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.shared_patterns import SharedPattern, find_shared_patterns
-from scoreaudit.report.source import RoomId, Row
+from scoreaudit.report.source import RoomId, Row, SessionId
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,18 @@ class Site:
         room = RoomId.of(finding)
         return names.room_path(room) if room in self.contents.has_page else None
 
+    def session_link(self, row: Row) -> str | None:
+        session = SessionId.of(row)
+        return names.session_path(session) if session in self.contents.sessions else None
+
+    def proctor(self, row: Row) -> str:
+        """The pseudonym of a row's proctor, if it names one."""
+        return self.pseudonyms.proctor(row["proctor_id"]) if row["proctor_id"] else ""
+
     def render(self, template: str, root: str = "../", **values: Any) -> str:
         shared = {"district": self.contents.district, "show_answers": self.show_answers, "link": self.link}
+        shared |= {"session_link": self.session_link, "proctor": self.proctor}
+        shared |= {"has_sessions": not self.contents.tables["session_findings"].empty}
         return render(template, root=root, **({"run": self.contents.latest_run} | shared | values))
 
 

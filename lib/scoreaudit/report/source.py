@@ -1,4 +1,4 @@
-"""How the report names a room, and holds rows."""
+"""How the report names a room and a session, and holds rows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,6 +26,18 @@ class RoomId(NamedTuple):
     @property
     def test(self) -> TestId:
         return TestId(self.year, self.grade, self.subject)
+
+
+class SessionId(NamedTuple):
+    year: int
+    grade: int
+    subject: str
+    school_id: str
+    session_id: str
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "SessionId":
+        return cls(*(row[name] for name in cls._fields))
 
 
 Wanted = Mapping[RoomId, Collection[str] | None]  # the ids of some of a room's students, or None for all of them

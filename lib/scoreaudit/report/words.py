@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from scoreaudit.detectors.findings import NOTABLE_P
+from scoreaudit.warehouse.tables.clock import KINDS
 
 UNUSUAL_BELOW = NOTABLE_P
 DETECTOR_NAMES = {
@@ -12,10 +13,12 @@ DETECTOR_NAMES = {
     "paper": "Jacob and Levitt's rule",
     "gains": "Score gains",
     "copying": "Copying",
-    "person_fit": "Unusual sheets",
+    "person_fit": "Easy and hard items",
     "preknowledge": "Leaked items",
     "timing": "Timing",
 }
+ALL_DETECTOR_NAMES = DETECTOR_NAMES | {"sessions": "Sessions", "clock": "The clock", "items": "Item drift"}
+FACT_NAMES = KINDS
 STATUS_NAMES = {
     "flagged": "Flagged",
     "clear": "Not flagged",
@@ -72,6 +75,13 @@ def spans(numbers: Iterable[int]) -> str:
         members = [number for _, number in run]
         parts += [f"{members[0]} to {members[-1]}"] if len(members) > 2 else members
     return listed(parts)
+
+
+def period(start: str | None, end: str | None) -> str:
+    """From stamps such as `2026-04-21 15:04:05`, to the minute."""
+    if start is None or end is None or start[:16] == end[:16]:
+        return (start or "")[:16]
+    return f"{start[:16]} to {end[11 if start[:10] == end[:10] else 0 : 16]}"
 
 
 def sentence(words: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from scoreaudit.report import plots
 from scoreaudit.report.clusters import Cluster
+from scoreaudit.report.delivered_grids import common_items_grid
 from scoreaudit.report.grids import RARE_BELOW, Mark, cluster_grid, commonest_form
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.site import Site
@@ -22,6 +23,7 @@ def cluster_page(site: Site, cluster: Cluster) -> str:
         members=list(zip(cluster.labels, cluster.rooms, cluster.students.forms.tolist(), strict=True)),
         form=commonest_form(cluster.students) if len(set(cluster.students.forms)) > 1 else None,
         knows_options=cluster.students.knows_options,
+        on_paper=cluster.students.on_paper,
         rare_below=RARE_BELOW,
         indices=PUBLISHED_INDICES,
         run=contents.run_of(cluster.pairs[0]),
@@ -30,7 +32,11 @@ def cluster_page(site: Site, cluster: Cluster) -> str:
 
 
 def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = False) -> dict[str, Any]:
-    grid, matched = cluster_grid(cluster.students, pseudonyms, [pair["rows"] for pair in cluster.pairs], letters)
+    students, rows = cluster.students, [pair["rows"] for pair in cluster.pairs]
+    if students.delivery and not students.answered.all():
+        (grid, matched), outline = common_items_grid(students.delivery, cluster.labels, rows), "same wrong answer"
+    else:
+        (grid, matched), outline = cluster_grid(students, pseudonyms, rows, letters), "same rare answer"
     pairs = [
         pair
         | {
@@ -41,7 +47,10 @@ def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = Fa
         for number, pair in enumerate(cluster.pairs)
     ]
     return {
-        "strings": plots.cluster_strings(grid, matched),
+        "strings": plots.cluster_strings(grid, matched, outline),
+        "is_delivered": grid.times is not None,
+        "timeline": plots.timeline(grid, outline),
+        "on_clock": grid.on_clock,
         "pairs": pairs,
         "n_left_out": int((grid.marks == Mark.FILLED_IN).any(axis=0).sum()),
         "n_rare": int(grid.outlined.any(axis=0).sum()),

@@ -8,23 +8,23 @@ from scoreaudit.report import plots
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.evidence import RoomEvidence
 from scoreaudit.report.grids import (
-    Grid,
     ItemCounts,
     Positions,
     commonest_form,
+    first_rows,
+    is_marked,
     item_counts,
     room_grid,
     suspect_positions,
-    suspects,
 )
+from scoreaudit.report.pages.delivered import delivered_figures, sessions_sat
 from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.sentences import group_result, room_results
 from scoreaudit.report.site import Site
 from scoreaudit.report.source import RoomId, Row
 from scoreaudit.report.words import UNUSUAL_BELOW, count
-from scoreaudit.stats.arrays import Ints
 
-LARGE_ROOM, ROWS_AT_FIRST = 100, 50  # a larger room opens on a sample
+OF_EVERY_TYPE = ("coached", "open_items", "changes")  # patterns that a grid of multiple choice may not show
 SIDE_BY_SIDE_UP_TO = 50  # items
 MOST_FORMS_APART = 3  # with more, each has too few sheets for a chart
 MOST_CHANGED = MOST_SHARING = 10
@@ -37,7 +37,7 @@ def room_page(site: Site, room: RoomId) -> str:
     results = room_results(contents, room)
     missing = "no finding over all its rooms is in this report"
     if finding["teacher_id"]:
-        results.append(group_result("The teacher's rooms", _teacher_finding(contents, finding), missing))
+        results.append(group_result("The teacher's rooms", contents.staff_finding("teacher", finding), missing))
     results.append(group_result("The whole school", contents.row("school_findings", school_id=room.school_id), missing))
     return site.render(
         "room.html",
@@ -45,6 +45,8 @@ def room_page(site: Site, room: RoomId) -> str:
         provisional=contents.is_provisional(room),
         finding=finding,
         results=results,
+        sessions=sessions_sat(contents, room, contents.evidence[room].delivery),
+        facts=contents.rows("clock_facts", **room._asdict()),
         clusters=site.clusters_by_room.get(room, []),
         **_sharing(site, finding),
         most_changed=_most_changed(site, room),
@@ -63,12 +65,20 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
     has_pattern = finding["status"] == "flagged" and finding["n_suspect_students"] is not None
     touched = contents.rows("tampering_students", **room._asdict()) if has_pattern else []
     stored = dict(finding["suspect_positions"]) if has_pattern and finding["suspect_positions"] is not None else None
-    suspect, positions = suspects(sheets, touched)[0], suspect_positions(sheets, touched, stored)
-    counts = counts_to_chart(sheets, positions)
+    by_id = {row["student_id"]: row for row in touched}
+    suspect = np.isin(sheets.student_ids, [row["student_id"] for row in touched if is_marked(row)])
+    delivered = delivered_figures(sheets, [by_id.get(one) for one in sheets.student_ids], pseudonyms, room.year)
+    n_shown = len(delivered["students"]) if delivered else int(sheets.answered.sum())
+    of_every_type = has_pattern and finding["pattern"] in OF_EVERY_TYPE and finding["suspect_items"] is None
+    drawn = sheets.take(np.arange(0)) if delivered and (of_every_type or not sheets.answered.any()) else sheets
+    positions = suspect_positions(drawn, touched, stored)
+    counts = counts_to_chart(drawn, positions)
     return {
-        "n_shown": int(sheets.answered.sum()),
+        "delivered": delivered,
+        "on_paper": sheets.on_paper,
+        "n_shown": n_shown,
         "n_marked": int(suspect.sum()),
-        "n_without_answers": int((~sheets.answered).sum()),
+        "n_without_answers": len(suspect) - n_shown,
         "form": commonest_form(sheets) if len(set(sheets.forms[sheets.answered])) > 1 else None,
         "side_by_side": sheets.options.shape[1] <= SIDE_BY_SIDE_UP_TO,
         "knows_options": sheets.knows_options,
@@ -76,7 +86,7 @@ def room_figures(contents: Contents, room: RoomId, pseudonyms: Pseudonyms, lette
         "suspect_items": _suspect_items(list(counts.values())),
         "item_charts": {form: plots.item_chart(own) for form, own in counts.items()},
         "score_chart": plots.score_chart(sheets.scores, room.year, suspect, typical.scores if typical else None),
-        **_grids(room, sheets, typical, touched, pseudonyms, letters),
+        **_grids(room, drawn, typical, touched, pseudonyms, letters),
     }
 
 
@@ -102,27 +112,15 @@ def _grids(
     if not sheets.answered.any():
         return figures
     grids = [room_grid(sheets, pseudonyms, touched, letters)]
-    figures["grid"] = plots.answer_grid(grids[0], room.year, rows=(first := _first_rows(grids[0])))
+    figures["grid"] = plots.answer_grid(grids[0], room.year, rows=(first := first_rows(grids[0].suspect)))
     if len(first) < len(grids[0].labels):
         figures["whole_grid"] = plots.answer_grid(grids[0], room.year)
     if typical and typical.answered.any():
         grids.append(room_grid(typical, pseudonyms.unrecorded(), letters=letters))
-        figures["typical_grid"] = plots.answer_grid(grids[1], room.year, named=False, rows=_first_rows(grids[1]))
+        figures["typical_grid"] = plots.answer_grid(grids[1], room.year, named=False, rows=first_rows(grids[1].suspect))
         if counts := item_counts(typical, form=commonest_form(sheets)):
             figures["typical_item_chart"] = plots.item_chart(counts)
     return figures | {"legend": plots.grid_legend(*grids)}
-
-
-def _first_rows(grid: Grid) -> Ints:
-    """An even sample of a large room, up to half of it marked sheets. Its top rows alone would all look suspect."""
-    if len(grid.labels) <= LARGE_ROOM:
-        return np.arange(len(grid.labels))
-
-    def evenly(rows: Ints, most: int) -> Ints:
-        return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-
-    marked = evenly(np.flatnonzero(grid.suspect), ROWS_AT_FIRST // 2)
-    return np.union1d(marked, evenly(np.flatnonzero(~grid.suspect), ROWS_AT_FIRST - len(marked)))
 
 
 def _suspect_items(counts: list[ItemCounts]) -> dict[str, float] | None:
@@ -150,12 +148,6 @@ def _most_changed(site: Site, room: RoomId) -> list[Row]:
     rows = site.contents.rows("change_students", **room._asdict())
     named: list[Row] = [row | {"student_id": site.pseudonyms(row["student_id"])} for row in rows]
     return sorted(named, key=lambda row: (-row["wrong_to_right"], row["student_id"]))[:MOST_CHANGED]
-
-
-def _teacher_finding(contents: Contents, finding: Row) -> Row | None:
-    statewide = contents.latest_run.settings.groups.teacher_ids == "statewide"
-    school = {} if statewide else {"school_id": finding["school_id"]}
-    return contents.row("teacher_findings", teacher_id=finding["teacher_id"], **school)
 
 
 def _related(contents: Contents, finding: Row) -> list[Row]:
@@ -187,7 +179,7 @@ def _cautions(contents: Contents, room: RoomId, finding: Row) -> list[str]:
         )
     if (described := contents.row("classrooms", **room._asdict())) and described["filled_endings"]:
         cautions.append(
-            f"{count(described['filled_endings'], 'sheet ends', 'sheets end')} in a run of one letter, as when "
+            f"{count(described['filled_endings'], 'student ends', 'students end')} with a run of one letter, as when "
             "students are told to leave nothing blank. That is not tampering, and was left out."
         )
     return cautions

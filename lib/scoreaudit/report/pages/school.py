@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from operator import itemgetter
 
 from scoreaudit.report.contents import Contents
 from scoreaudit.report.names import name_of_test
@@ -19,13 +20,15 @@ def school_ids(contents: Contents) -> list[str]:
 
 def school_page(site: Site, school_id: str) -> str:
     contents = site.contents
-    rooms, teachers = (
-        contents.rows(table, school_id=school_id) for table in ("classroom_findings", "teacher_findings")
+    rooms, sessions, teachers, proctors = (
+        contents.rows(f"{kind}_findings", school_id=school_id)
+        for kind in ("classroom", "session", "teacher", "proctor")
     )
     missing = "no finding over all its rooms is in this report"
     results = [
         group_result("All rooms together", contents.row("school_findings", school_id=school_id), missing),
-        *_teacher_results(teachers),
+        *_staff_results("teacher", teachers, itemgetter("teacher_id"), "room"),
+        *(_staff_results("proctor", proctors, site.proctor, "session") if sessions else []),
         *_by_test("Score gains", contents.rows("gain_schools", school_id=school_id), gain_words),
         *_by_test("Participation", contents.rows("participation", school_id=school_id), participation_words),
     ]
@@ -40,10 +43,22 @@ def school_page(site: Site, school_id: str) -> str:
         districts=sorted({room["district_id"] for room in rooms} - {None}),
         counts=Counter(room["status"] for room in rooms),
         flagged=[room for room in rooms if room["status"] == "flagged"],
-        low_tests=low_tests(rooms),
+        low_tests=low_tests(rooms + sessions),
         n_tests=len(grouped(rooms, *TEST)),
         years={year: grouped(rows, "grade", "subject") for (year,), rows in grouped(rooms, "year").items()},
-        reasons=Counter(room["reason"] for room in rooms if room["status"] == "not_analysed").most_common(),
+        sessions=grouped(sorted(sessions, key=itemgetter("session_id")), *TEST),
+        session_counts=Counter(session["status"] for session in sessions),
+        flagged_sessions=[session for session in sessions if session["status"] == "flagged"],
+        proctors=[
+            (proctor, contents.rows("session_findings", **contents.staff_key("proctor", proctor)))
+            for proctor in proctors
+            if proctor["status"] == "flagged"
+        ],
+        facts=contents.rows("clock_facts", school_id=school_id),
+        reasons={
+            unit: Counter(row["reason"] for row in rows if row["status"] == "not_analysed").most_common()
+            for unit, rows in (("room", rooms), ("session", sessions))
+        },
         results=results,
         clusters=list(clusters.values()),
         leaked=sorted(leaked, key=lambda row: (RoomId.of(row), row["student_id"])),
@@ -61,29 +76,29 @@ def schools_page(site: Site) -> str:
                 "school_id": school_id,
                 "district_id": rooms[-1]["district_id"],
                 "counts": Counter(room["status"] for room in rooms),
+                "sessions": Counter(row["status"] for row in contents.rows("session_findings", school_id=school_id)),
                 "clusters": clusters[school_id],
                 "status": finding["status"] if finding else "not_analysed",
             }
         )
     return site.render(
-        "schools.html", root="", schools=schools, low_tests=low_tests(contents.rows("classroom_findings"))
+        "schools.html",
+        root="",
+        schools=schools,
+        low_tests=low_tests(contents.rows("classroom_findings") + contents.rows("session_findings")),
     )
 
 
-def _teacher_results(teachers: list[Row]) -> list[Result]:
-    by_status = Counter(teacher["status"] for teacher in teachers)
-    results = [
-        group_result(f"Teacher {teacher['teacher_id']}", teacher, "")
-        for teacher in teachers
-        if teacher["status"] == "flagged"
-    ]
+def _staff_results(kind: str, staff: list[Row], name: Callable[[Row], str], unit: str) -> list[Result]:
+    by_status, title = Counter(one["status"] for one in staff), kind.capitalize()
+    results = [group_result(f"{title} {name(one)}", one, "", unit) for one in staff if one["status"] == "flagged"]
     if by_status["clear"]:
-        words = f"Of {count(by_status['clear'], 'teacher')} analysed, none is flagged for a pattern across rooms."
+        others = f"other {kind}" if results else kind
+        words = f"Of {count(by_status['clear'], others)} analysed, none is flagged for a pattern across {unit}s."
         if by_status["not_analysed"]:
-            words += f" Another {by_status['not_analysed']:,} had too few rooms to be analysed."
-        results.append(Result("Other teachers" if results else "Teachers", "clear", words))
-    missing = teachers[0]["reason"] if teachers else "no findings by teacher are on file"
-    return results or [not_analysed("Teachers", missing)]
+            words += f" Another {by_status['not_analysed']:,} had too few {unit}s to be analysed."
+        results.append(Result(f"{others.capitalize()}s", "clear", words))
+    return results or [not_analysed(f"{title}s", staff[0]["reason"] if staff else f"no findings by {kind} are on file")]
 
 
 def _by_test(check: str, rows: list[Row], describe: Callable[[Row], tuple[str, str]]) -> list[Result]:

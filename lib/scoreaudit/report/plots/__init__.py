@@ -3,6 +3,7 @@
 from scoreaudit.report.plots.answers import answer_grid, cluster_strings, grid_legend
 from scoreaudit.report.plots.charts import figure_two, item_chart, match_chart, score_chart
 from scoreaudit.report.plots.svg import Figure
+from scoreaudit.report.plots.times import timeline
 
 __all__ = [
     "Figure",
@@ -13,4 +14,5 @@ __all__ = [
     "item_chart",
     "match_chart",
     "score_chart",
+    "timeline",
 ]

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scoreaudit.report.grids import Grid, Mark
+from scoreaudit.report.grids import CHANGED, IMPROVED, Grid, Mark
 from scoreaudit.report.plots.svg import (
     AMBER,
     BLUE,
     DEEP_BLUE,
     INK,
+    LIGHT_BLUE,
     MUTED,
     PALE,
     PAPER,
@@ -36,6 +37,7 @@ FILLS = {
     Mark.SEVERAL: PALE,
     Mark.FILLED_IN: RULE,
     Mark.CHANGED_TO_RIGHT: DEEP_BLUE,
+    Mark.PARTIAL: LIGHT_BLUE,
 }
 MONO = 'font-family="ui-monospace,Menlo,Consolas,monospace" font-size="9.5"'
 
@@ -50,20 +52,23 @@ def answer_grid(grid: Grid, year: int, named: bool = True, rows: Ints | slice = 
     )
 
 
-def cluster_strings(grid: Grid, matched: Bools) -> Figure:
+def cluster_strings(grid: Grid, matched: Bools, outline: str = "same rare answer") -> Figure:
     """A pair's or cluster's answers, one above the other, over a row that marks the matches."""
     panels = [
         _panel(grid, np.arange(len(matched)), columns, named=True, matched=matched)
         for columns in even_panels(matched.shape[1], 50)
     ]
-    footer = [(text(7, 11, "=", "middle", INK), "same answer"), (text(7, 11, "▲", "middle", RED), "same rare answer")]
+    footer = [(text(7, 11, "=", "middle", INK), "same answer"), (text(7, 11, "▲", "middle", RED), outline)]
     return Figure.of([*panels, legend([*_mark_entries([grid], "wrong, and shared", "left out"), *footer])])
 
 
 def grid_legend(*grids: Grid) -> Figure:
-    entries = _mark_entries(grids, "wrong, and widely shared", "filled in by rote, and left out")
+    is_timed = grids[0].times is not None and np.isfinite(grids[0].times).any()
+    entries = _mark_entries(
+        grids, "wrong, and widely shared", f"{'rushed or ' * bool(is_timed)}filled in by rote, and left out"
+    )
     if any(grid.suspect.any() for grid in grids):
-        entries.append((text(7, 11, "►", "middle", RED), "sheet that fits the pattern"))
+        entries.append((text(7, 11, "►", "middle", RED), "student who fits the pattern"))
     if any(grid.outlined.any() for grid in grids):
         entries.append((stroke(box(1, 1, 12, 12), RED, 2), "suspect answers"))
     return legend(entries)
@@ -74,10 +79,13 @@ def even_panels(length: int, most: int) -> list[slice]:
     return list(chunks(length, min(most, 5 * -(-length // (5 * -(-length // most)))))) if length else []
 
 
-def item_numbers(columns: range, y: float, left: float = 0) -> Iterator[str]:
-    for column in columns:
-        if column % 5 == 4 or column == columns.start:
-            yield text(left + (column - columns.start + 0.5) * CELL, y, column + 1, "middle", extra='font-size="9"')
+def item_numbers(columns: range, y: float, left: float = 0, numbers: Ints | None = None) -> Iterator[str]:
+    """Every fifth, and the first after a jump."""
+    shown, last = np.add(columns, 1) if numbers is None else numbers[columns], -2
+    for place, number in enumerate(shown.tolist()):
+        if (place == 0 or number % 5 == 0 or number != shown[place - 1] + 1) and place > last + 1:
+            yield text(left + (place + 0.5) * CELL, y, number, "middle", extra='font-size="9"')
+            last = place
 
 
 def _mark_entries(grids: Sequence[Grid], shared: str, left_out: str) -> list[tuple[str, str]]:
@@ -86,6 +94,7 @@ def _mark_entries(grids: Sequence[Grid], shared: str, left_out: str) -> list[tup
     samples = {
         Mark.RIGHT: ("A" if letters else "", "right"),
         Mark.CHANGED_TO_RIGHT: ("A" if letters else "+", "changed to right"),
+        Mark.PARTIAL: ("/", "some points"),
         Mark.WRONG: (wrong, "wrong"),
         Mark.SHARED_WRONG: ("C" if letters else wrong.replace("2", "1"), shared),
         Mark.BLANK: (".", "blank"),
@@ -93,7 +102,7 @@ def _mark_entries(grids: Sequence[Grid], shared: str, left_out: str) -> list[tup
         Mark.FILLED_IN: ("D" if letters else "~", left_out),
         Mark.NONE: ("", "not presented or not scored"),
     }
-    return [
+    entries = [
         (
             area(box(0, 0, 14, 14), FILLS.get(mark, PAPER))
             + stroke(box(0, 0, 14, 14), RULE)
@@ -104,6 +113,12 @@ def _mark_entries(grids: Sequence[Grid], shared: str, left_out: str) -> list[tup
         for mark, (symbol, meaning) in samples.items()
         if any((grid.marks == mark).any() for grid in grids)
     ]
+    for symbol, meaning in ((IMPROVED, "changed, for some points"), (CHANGED, "changed, for no gain")):
+        if any(symbol in grid.symbols[grid.marks != Mark.CHANGED_TO_RIGHT] for grid in grids):
+            entries.append((text(7, 10.5, symbol, "middle", INK, MONO), meaning))
+    if any(grid.constructed is not None and grid.constructed.any() for grid in grids):
+        entries.append((stroke(box(0, 0, 14, 14), RULE) + _corners(np.ones((1, 1), bool)), "not a single choice"))
+    return entries
 
 
 def _panel(
@@ -114,14 +129,15 @@ def _panel(
     forms = [grid.forms[student] for student in students] if len(set(grid.forms)) > 1 else []
     left = LABELS + (34 if forms else 0)
     parts = [
-        *item_numbers(range(grid.marks.shape[1])[columns], -6),
+        *item_numbers(range(grid.marks.shape[1])[columns], -6, numbers=grid.numbers),
         text(-5, -6, "Item", "end", extra='font-size="9"'),
         *_cells(marks, grid.symbols[students, columns]),
+        "" if grid.constructed is None else _corners(grid.constructed[students, columns]),
         _outline(outlined),
         *_form_labels(forms, left, width),
     ]
     if named:
-        parts += _row_labels(grid, students)
+        parts += row_labels(grid, students)
     # Panels of one grid share a width, so that their cells are of one size.
     right = (even_panels(grid.marks.shape[1], MOST_COLUMNS if matched is None else 50)[0].stop) * CELL + 4
     if matched is None:
@@ -165,6 +181,10 @@ def _characters(symbols: np.ndarray, y: float, extra: str = "") -> str:
     )
 
 
+def _corners(cells: Bools) -> str:
+    return area("".join(f"M{x * CELL + 0.4} {y * CELL + 0.4}h4l-4 4z" for y, x in np.argwhere(cells).tolist()), INK)
+
+
 def _outline(cells: Bools) -> str:
     if not cells.any():
         return ""
@@ -175,7 +195,7 @@ def _outline(cells: Bools) -> str:
     return stroke(path, PAPER, 3.6, square) + stroke(path, RED, 2.2, f'{square} class="outline"')
 
 
-def _row_labels(grid: Grid, students: np.ndarray) -> Iterator[str]:
+def row_labels(grid: Grid, students: np.ndarray) -> Iterator[str]:
     yield f'<g text-anchor="end" fill="{MUTED}" {MONO}>'
     for row, student in enumerate(students.tolist()):
         yield f'<text x="-14" y="{row * CELL + 9}">{grid.labels[student]}</text>'

@@ -70,7 +70,7 @@ def score_chart(scores: Floats, year: int, suspect: Bools | None = None, typical
     """Mean scores over three years. scores, typical: (students, 3)."""
     groups = [("This room", scores, DEEP_BLUE, "")]
     if suspect is not None and 0 < suspect.sum() < len(suspect):
-        groups = [("Marked sheets", scores[suspect], RED, ""), ("Their classmates", scores[~suspect], DEEP_BLUE, "")]
+        groups = [("Marked students", scores[suspect], RED, ""), ("Their classmates", scores[~suspect], DEEP_BLUE, "")]
     if typical is not None:
         groups.append(("Typical room", typical, "#66717e", DASHED))
     means = [(name, year_means(values), colour, style) for name, values, colour, style in groups]

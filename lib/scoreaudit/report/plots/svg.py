@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 INK, MUTED, RULE, PAPER = "#1d2733", "#5b6775", "#d9dee4", "#ffffff"
 BLUE, PALE, AMBER, RED, GREY = "#7fa8cf", "#f3f5f7", "#ffd98a", "#a3271b", "#9aa5b1"
-DEEP_BLUE = "#24557f"
+DEEP_BLUE, LIGHT_BLUE = "#24557f", "#c3d8eb"
 FONT = "'Segoe UI','Helvetica Neue',Arial,sans-serif"
 
 
