@@ -17,7 +17,7 @@ DETECTOR_NAMES = {
     "preknowledge": "Leaked items",
     "timing": "Timing",
 }
-ALL_DETECTOR_NAMES = DETECTOR_NAMES | {"sessions": "Sessions", "clock": "The clock", "items": "Item drift"}
+ALL_DETECTOR_NAMES = DETECTOR_NAMES | {"clock": "The clock", "items": "Item drift"}
 FACT_NAMES = KINDS
 STATUS_NAMES = {
     "flagged": "Flagged",

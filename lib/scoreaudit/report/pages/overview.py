@@ -145,7 +145,8 @@ def _calibration(tables: Tables) -> dict[str, list[Row]]:
     """Summed over tests. Cheating adds about the same number at every level, so the gap is what to read."""
     sums = tables["calibration"].groupby(["detector", "level"], as_index=False)[["expected", "observed"]].sum()
     sums = sums.assign(excess=sums.observed - sums.expected).sort_values("level", ascending=False)
-    return {name: records(rows) for key, name in ALL_DETECTOR_NAMES.items() if len(rows := sums[sums.detector == key])}
+    names = ALL_DETECTOR_NAMES | {"sessions": "Sessions"}
+    return {name: records(rows) for key, name in names.items() if len(rows := sums[sums.detector == key])}
 
 
 def _test_names(rows: pd.DataFrame) -> list[str]:

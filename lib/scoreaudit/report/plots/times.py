@@ -56,7 +56,7 @@ def timeline(grid: Grid, outline: str = "suspect answer") -> Figure:
     entries = [(_drawn(f"M7 7{shape}", colour), name) for cells, shape, colour, name in kinds if (cells & known).any()]
     if grid.outlined.any():
         entries.append((area(box(2, 2, 10, 10), RED), outline))
-    return Figure.of(['<div class="scroll timeline">', *panels, "</div>", legend(entries)])
+    return Figure.of([*panels, legend(entries)])
 
 
 def _kinds(grid: Grid) -> list[tuple[np.ndarray, str, str, str]]:
