@@ -55,6 +55,8 @@ def explained(rows: "pd.DataFrame") -> Iterator[str]:
         f"about {_figure(named.expected_wrong_matches, '.1f')} would be expected.",
         110,
     )
+    if named.typed_matches > 0:
+        yield f"On {named.typed_matches:.0f} constructed items they gave the same wrong response."
     if any(places is not None and len(places) for places in rows.left_out):
         yield textwrap.fill(
             "These counts, the copy score and the calibrated p leave out answers that were filled in, repeat a pattern "
@@ -73,8 +75,9 @@ def explained(rows: "pd.DataFrame") -> Iterator[str]:
 
 def _reading(named: Any, other_way: Any) -> Iterator[str]:
     from scoreaudit.detectors.copying import CLEAR_DIRECTION
+    from scoreaudit.detectors.copying.every_type import NO_INDICES
 
-    if isinstance(named.note, str):
+    if isinstance(named.note, str) and named.note != NO_INDICES:
         yield f"This pair cannot be judged: {named.note}."
     elif math.isnan(named.p_value):
         yield "This pair cannot be judged: the test has too few pairs to calibrate."
@@ -92,6 +95,8 @@ def _reading(named: Any, other_way: Any) -> Iterator[str]:
         else:
             who = "copier" if lead > 0 else "source"
             yield f"Copying by the student named as the {who} fits the answers far better than the reverse."
+    if named.note == NO_INDICES:
+        yield f"Only the copy score is given, since {NO_INDICES}."
     yield "Similar answers are a reason to look, not a finding of guilt."
 
 

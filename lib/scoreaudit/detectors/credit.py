@@ -41,27 +41,31 @@ class Credit:
         return self.fit.curves
 
 
-def _fit(work: Work) -> Credit:
-    sheet, timing = work.sheet, work.settings.timing
-    forms, students = sheet.forms, sheet.students
-    has_rows = students.met.notna().to_numpy()
-    if len(forms.bank) == len(forms.items) and not has_rows.any() and students.sessions.isna().all():
-        raise CannotFit(ONLY_CHOICES if students.answers.notna().any() else sheet.why_no_answers)
-    has_answers = has_rows | students.answers.notna().to_numpy()
+@once_per_sheet
+def credit_sample(work: Work) -> Work:
+    """The whole test or, of a very large one, whole rooms drawn by their answers. It has the same models."""
+    sheet, forms = work.sheet, work.sheet.forms
+    has_rows = sheet.students.met.notna().to_numpy()
+    has_answers = has_rows | sheet.students.answers.notna().to_numpy()
     if not has_answers.any():
         raise CannotFit(sheet.why_no_answers)
+    if len(forms.bank) == len(forms.items) and not has_rows.any() and sheet.students.sessions.isna().all():
+        raise CannotFit(ONLY_CHOICES)
     rows = drawn_rooms(sheet, has_answers, MOST_STUDENTS if forms.is_bank else ENOUGH_PER_ITEM * len(forms.names))
-    if len(rows) < has_answers.sum():
-        sheet, rows = sheet.take(rows), np.arange(len(rows))
-    met = sheet.met
-    rows = rows[met.answered.any(axis=1)[rows]]
+    return Work(sheet.take(rows) if len(rows) < has_answers.sum() else sheet, work.settings, work.models)
+
+
+def _fit(work: Work) -> Credit:
+    sample, forms, timing = credit_sample(work), work.sheet.forms, work.settings.timing
+    sheet, met = sample.sheet, sample.sheet.met
+    rows = sheet.drawn_order[met.answered.any(axis=1)[sheet.drawn_order]]
     if len(rows) < FEWEST_STUDENTS or len(forms.bank) < FEWEST_ITEMS:
         raise CannotFit(f"item response models need {FEWEST_STUDENTS} students with answers and {FEWEST_ITEMS} items")
     usual = usual_seconds(met.seconds, met.items, len(forms.bank))
     rapid_below = np.minimum(timing.rapid_share * usual, LONGEST_GUESS)
     if timing.rapid_seconds is not None:
         rapid_below[:] = timing.rapid_seconds
-    points = _considered(work if sheet is work.sheet else Work(sheet, work.settings), rapid_below).points
+    points = _considered(sample, rapid_below).points
     names = predicting_scores(sheet.students[sheet.other_scores].iloc[rows])
     scores, room = sheet.students[list(names)].to_numpy(float)[rows], sheet.room[rows]
     other_scores = fit_other_scores(scores, room)

@@ -1,71 +1,76 @@
 """Score every pair of classmates for copying, keep those worth a look, and judge them against all that were tested."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, abilities, considered_answers, honest_rooms
-from scoreaudit.detectors.accounts import tampered_cells, tampering
-from scoreaudit.detectors.base import Detector, Evidence, Frames, Work, once_per_sheet
+from scoreaudit.detectors.accounts import tampering
+from scoreaudit.detectors.base import Detector, Evidence, Frames, Work
 from scoreaudit.detectors.checks import with_check
-from scoreaudit.detectors.copying.indices import NOMINAL, NUMBER_WRONG, describe_pairs, pairing_groups
+from scoreaudit.detectors.copying.every_type import RARITY, joined_pairs, sitting_together
+from scoreaudit.detectors.copying.indices import pairing_groups
+from scoreaudit.detectors.copying.pairs import FORM_MODELS, described, has_form, scored_pairs
+from scoreaudit.detectors.credit import CREDIT
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.item_parameters import item_parameters
-from scoreaudit.stats.answers import Answers
+from scoreaudit.sheets.met import SESSION
+from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.stats.calibration import PAIR_SCORE_EDGES, count_pair_scores, pair_p_values, q_values
-from scoreaudit.stats.copying.ability_nodes import LEVELS, ability_nodes
-from scoreaudit.stats.copying.score import PairScores, copy_scores
+from scoreaudit.stats.copying.score import PairScores
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION
 from scoreaudit.warehouse.tables.copying import COPYING_CLUSTERS, COPYING_PAIRS, COPYING_ROOMS
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 
-PAIR_COUNTS = "pair_score_counts"
+PAIR_COUNTS, SEATS, JUDGED_SESSIONS = "pair_score_counts", "pair_sessions", "judged_sessions"
 NOTABLE_SCORE, ALWAYS_KEPT = 5.0, 25  # the pairs stored by default: those above this score, and each test's highest
 SIMILAR_SCORE, CLEAR_DIRECTION = np.log(10), np.log(1000)
 TAMPERED_ABOVE = 6.0  # a tamper score
 FEWEST_PAIRS = 1_000
 TAMPERED_NOTE = "the room shows signs of tampering, which makes answers alike"
+SESSION_NOTE = "a session of one of the two shows signs of tampering, which makes answers alike"
 CHECKED_LEVELS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
-
-
-@once_per_sheet
-def compared_answers(work: Work) -> Answers:
-    """Cells that look tampered with are left out, since the children did not choose those answers."""
-    return considered_answers(work).hide(tampered_cells(work))
-
-
-def scored_pairs(work: Work, bounds: Ints, rows: Ints | slice = slice(None)) -> Iterator[PairScores]:
-    answers, model = compared_answers(work), work[ABILITY]
-    curves = model.distractors.chances(model.binary, LEVELS)
-    nodes = ability_nodes(answers, curves, abilities(work), honest_rooms(work))
-    return copy_scores(answers.take(rows), nodes.take(rows), bounds)
 
 
 def score_pairs(work: Work) -> Frames:
     sheet, keep_all = work.sheet, work.settings.copying.keep == "all"
     kept, counts = [], np.zeros(len(PAIR_SCORE_EDGES), np.int64)
     tested, similar = np.zeros((2, len(sheet.rooms)), np.int64)
-    for pairs in scored_pairs(work, group_bounds(pairing_groups(work))):
+    items = sitting_together(work) if work.has(RARITY) else None
+    for pairs in scored_pairs(work, items, group_bounds(pairing_groups(work))):
         scores = pairs.either_copied
         counts += count_pair_scores(scores)
         for students in (pairs.first, pairs.second):
             tested += sheet.room_sums(np.bincount(students, minlength=len(sheet)))
             similar += sheet.room_sums(np.bincount(students[scores > SIMILAR_SCORE], minlength=len(sheet)))
         is_kept = _worth_a_look(scores) | keep_all
-        kept.append([column[is_kept] for column in pairs])
-    rooms = sheet.rooms.assign(pairs_tested=tested, pairs_similar=similar, tamper_score=tampering(work).score)
-    stored = PairScores(*map(np.concatenate, zip(*kept, strict=True)))
+        kept.append(PairScores._make(column[is_kept] for column in pairs))
+    tamper_score = tampering(work).score if has_form(work) else np.nan
+    rooms = sheet.rooms.assign(pairs_tested=tested, pairs_similar=similar, tamper_score=tamper_score)
+    stored = joined_pairs(kept)
     return {
-        COPYING_PAIRS.name: describe_pairs(work, stored, compared_answers(work)),
+        COPYING_PAIRS.name: described(work, items, stored),
         COPYING_ROOMS.name: rooms[tested > 0],
         PAIR_COUNTS: pd.DataFrame({"bin": np.arange(len(counts)), "pairs": counts}),
-        **item_parameters(work),
+        **_seats(sheet, np.append(stored.first, stored.second)),
+        **(item_parameters(work) if has_form(work) else {}),
     }
+
+
+def _seats(sheet: Sheet, stored: Ints) -> Frames:
+    """The sessions of each stored student, and with no `student_id` those of the rest of each room."""
+    if sheet.students[["met", "sessions"]].isna().all(axis=None) or not len(sheet.sessions):
+        return {}
+    sessions = sheet.met.sessions
+    rows, places = np.nonzero((sessions >= 0) & (np.diff(sessions, prepend=-1) != 0))
+    seats = (
+        sheet.students[[*ROOM, "student_id"]]
+        .iloc[rows]
+        .assign(session_id=sheet.sessions.session_id.to_numpy()[sessions[rows, places]])
+    )
+    return {SEATS: seats.assign(student_id=seats.student_id.where(np.isin(rows, stored))).drop_duplicates()}
 
 
 def _worth_a_look(scores: np.ndarray) -> np.ndarray:
@@ -91,7 +96,12 @@ def judge_pairs(evidence: Evidence) -> Frames:
         pairs = pairs.assign(note=evidence.skipped["copying"])
         return {COPYING_PAIRS.name: pairs, COPYING_ROOMS.name: rooms.drop(columns="tamper_score")}
     is_tampered = _is_tampered(rooms, evidence)
-    pairs = _judged(pairs, counts, pd.MultiIndex.from_frame(rooms.loc[is_tampered, ROOM]), evidence)
+    seats = _in_flagged_sessions(evidence)
+    why_withheld = {
+        TAMPERED_NOTE: _among(pairs[ROOM], rooms.loc[is_tampered, ROOM]),
+        SESSION_NOTE: _among(pairs[[*ROOM, "copier_id"]], seats[[*ROOM, "student_id"]].dropna()),
+    }
+    pairs = _judged(pairs, counts, why_withheld, evidence)
     flagged = pairs[pairs.flagged.fillna(False)]
     by_room = flagged.groupby(ROOM).size().reindex(pd.MultiIndex.from_frame(rooms[ROOM]), fill_value=0)
     p_values = pair_p_values(PAIR_SCORE_EDGES, counts)
@@ -99,7 +109,7 @@ def judge_pairs(evidence: Evidence) -> Frames:
         COPYING_PAIRS.name: pairs,
         COPYING_CLUSTERS.name: _clusters(flagged),
         COPYING_ROOMS.name: rooms.drop(columns="tamper_score").assign(
-            pairs_flagged=np.where(is_tampered, np.nan, by_room)
+            pairs_flagged=np.where(is_tampered | (_among(rooms[ROOM], seats[ROOM]) & (by_room == 0)), np.nan, by_room)
         ),
         CALIBRATION.name: with_check(evidence, "copying", p_values, counts, CHECKED_LEVELS),
     }
@@ -113,9 +123,24 @@ def _is_tampered(rooms: pd.DataFrame, evidence: Evidence) -> np.ndarray:
     return rooms[ROOM].merge(judged[[*ROOM, "flagged"]], on=ROOM, how="left").flagged.eq(True).to_numpy()
 
 
-def _judged(pairs: pd.DataFrame, counts: Ints, tampered: pd.MultiIndex, evidence: Evidence) -> pd.DataFrame:
-    """Rows 2i and 2i + 1 are the same pair, which is one test."""
-    is_withheld = pd.MultiIndex.from_frame(pairs[ROOM]).isin(tampered).reshape(-1, 2).any(axis=1)
+def _in_flagged_sessions(evidence: Evidence) -> pd.DataFrame:
+    if SEATS not in evidence.frames or "flagged" not in (
+        judged := evidence.frames.get(JUDGED_SESSIONS, pd.DataFrame())
+    ):
+        return pd.DataFrame(columns=[*ROOM, "student_id"])
+    seats = evidence.frames[SEATS]
+    return seats[_among(seats[SESSION], judged.loc[judged.flagged.eq(True).fillna(False), SESSION])]
+
+
+def _among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(others))
+
+
+def _judged(pairs: pd.DataFrame, counts: Ints, why_withheld: dict[str, np.ndarray], evidence: Evidence) -> pd.DataFrame:
+    """Rows 2i and 2i + 1 are the same pair, which is one test. why_withheld: by note, the rows that it is true of."""
+    causes = np.array([rows.reshape(-1, 2).any(axis=1) for rows in why_withheld.values()])
+    is_withheld = causes.any(axis=0)
+    notes = np.array(list(why_withheld), object)[causes.argmax(axis=0)]
     p_values = np.where(is_withheld, np.nan, pair_p_values(pairs.pair_score.to_numpy()[::2], counts))
     q = np.repeat(q_values(p_values, int(counts.sum())), 2)
     is_flagged = q <= evidence.settings.copying.false_discovery_rate
@@ -129,7 +154,7 @@ def _judged(pairs: pd.DataFrame, counts: Ints, tampered: pd.MultiIndex, evidence
         q_value=q,
         flagged=pd.arrays.BooleanArray(is_flagged, np.isnan(q)),
         direction=np.array(["unclear", "as_named", "reversed", None], object)[np.where(is_flagged, direction, 3)],
-        note=np.array([None, TAMPERED_NOTE], object)[np.isnan(q) * 1],
+        note=np.where(np.isnan(q), np.repeat(notes, 2), np.array(pairs.get("note"), object)),
         cluster=cluster,
     )
 
@@ -158,7 +183,9 @@ def _clusters(flagged: pd.DataFrame) -> pd.DataFrame:
 COPYING = Detector(
     "copying",
     (COPYING_PAIRS, COPYING_CLUSTERS, COPYING_ROOMS, CALIBRATION, ITEM_PARAMETERS),
-    (ABILITY, ROOM_EFFECTS, SHARED, NUMBER_WRONG, NOMINAL),
+    FORM_MODELS,
     score_pairs,
     judge_pairs,
+    optional_models=(RARITY,),
+    models_instead=(RARITY, CREDIT),
 )

@@ -25,12 +25,15 @@ def pairing_groups(work: Work) -> np.ndarray:
     return work.sheet.students[work.settings.copying.within].to_numpy()
 
 
-def _fit_groups(work: Work) -> NumberWrongGroups:
-    sizes = np.bincount(pairing_groups(work)[work.sheet.answered])
+def check_group_sizes(work: Work, sizes: Ints) -> None:
     if sizes.max(initial=0) > LARGEST_GROUP:
         raise CannotFit(f"{sizes.max():,} students would be paired with each other, and the limit is {LARGEST_GROUP:,}")
     if work.settings.copying.keep == "all" and (n_pairs := sizes @ (sizes - 1)) > MOST_PAIRS_KEPT:
         raise CannotFit(f"copying.keep=all would store {n_pairs:,} pairs, and the limit is {MOST_PAIRS_KEPT:,} a test")
+
+
+def _fit_groups(work: Work) -> NumberWrongGroups:
+    check_group_sizes(work, np.bincount(pairing_groups(work)[work.sheet.answered]))
     return fit_groups(work.sheet.answers.take(work.sheet.answered))
 
 
@@ -46,7 +49,7 @@ def describe_pairs(work: Work, pairs: PairScores, compared: Answers) -> pd.DataF
     sheet, nominal = work.sheet, work[NOMINAL]
     involved, both = np.unique(np.column_stack([pairs.first, pairs.second]).ravel(), return_inverse=True)
     copiers, sources = both, both.reshape(-1, 2)[:, ::-1].ravel()
-    answers, students = sheet.answers.take(involved), sheet.students.iloc[involved]
+    answers = sheet.answers.take(involved)
     compared, by_model = compared.take(involved), (answers, _chances(answers, nominal), copiers, sources)
     rows, places = np.nonzero((answers.options >= 0) & (compared.options < 0))
     left_out = list_column(sheet.forms.positions[answers.form[rows], places], rows, len(involved))
@@ -55,6 +58,22 @@ def describe_pairs(work: Work, pairs: PairScores, compared: Answers) -> pd.DataF
     wrong = number_wrong_indices(
         work[NUMBER_WRONG], answers, copiers, sources, work.settings.copying.s2_reading, guessing
     )
+    return named_rows(work, pairs).assign(
+        **_counts(compared, nominal, copiers, sources),
+        left_out=left_out.take(copiers),
+        **{f"{name}_p": np.exp(getattr(wrong, f"log_{name}")) for name in ("s2", "s1", "k", "k1", "k2")},
+        omega=omega.z,
+        omega_p=np.exp(omega.log_p),
+        gbt_p=np.exp(similarity.log_gbt(*by_model)),
+        conditional_gbt_p=np.exp(similarity.log_conditional_gbt(*by_model)),
+        m4_p=np.exp(similarity.log_m4(*by_model)),
+    )
+
+
+def named_rows(work: Work, pairs: PairScores) -> pd.DataFrame:
+    """Each pair's students and scores, one way and at once the other."""
+    students, both = work.sheet.students, np.column_stack([pairs.first, pairs.second])
+    copiers, sources = both.ravel(), both[:, ::-1].ravel()
     return pd.DataFrame(
         {
             "school_id": students.school_id.array[copiers],
@@ -62,14 +81,6 @@ def describe_pairs(work: Work, pairs: PairScores, compared: Answers) -> pd.DataF
             "copier_id": students.student_id.array[copiers],
             "source_id": students.student_id.array[sources],
             "source_classroom_id": students.classroom_id.array[sources],
-            **_counts(compared, nominal, copiers, sources),
-            "left_out": left_out.take(copiers),
-            **{f"{name}_p": np.exp(getattr(wrong, f"log_{name}")) for name in ("s2", "s1", "k", "k1", "k2")},
-            "omega": omega.z,
-            "omega_p": np.exp(omega.log_p),
-            "gbt_p": np.exp(similarity.log_gbt(*by_model)),
-            "conditional_gbt_p": np.exp(similarity.log_conditional_gbt(*by_model)),
-            "m4_p": np.exp(similarity.log_m4(*by_model)),
             "copy_score": np.column_stack([pairs.first_copied, pairs.second_copied]).ravel().astype(float),
             "pair_score": np.repeat(pairs.either_copied, 2).astype(float),
         }

@@ -14,16 +14,22 @@ COPYING_PAIRS = Table(
         *ROOM_COLUMNS,
         Column("copier_id", TEXT, "The student whom this row's indices treat as the copier. See `direction`."),
         Column("source_id", TEXT, "The student whom they treat as the source."),
-        Column("source_classroom_id", TEXT, "The source's room; another one only if `copying.within` is `school`."),
-        Column("items_compared", INT, "Items to which both gave one option, less those left out of either sheet."),
+        Column(
+            "source_classroom_id", TEXT, "The source's room; another one only if they were paired by session or school."
+        ),
+        Column(
+            "items_compared", INT, "Items that both answered, less those left out. On a form, only multiple choice."
+        ),
         Column("matches", INT, "Of those, the same answers."),
         Column("expected_matches", DOUBLE, "Matches expected from the copier's ability and the source's answers."),
         Column("wrong_matches", INT, "The same wrong answers."),
         Column("expected_wrong_matches", DOUBLE, "Of the matches expected, those on wrong answers."),
+        Column("typed_matches", INT, "The same wrong responses to constructed items, where those are on file."),
         Column(
             "left_out",
             pa.list_(INT),
-            "Positions of the copier's answers that were filled in, repeat a pattern or look tampered with. "
+            "Positions of the copier's answers that were filled in, were rapid guesses on a bank, repeat a pattern or "
+            "look tampered with. "
             "The scores and counts leave them out; the published indices do not.",
         ),
         Column(
@@ -48,7 +54,7 @@ COPYING_PAIRS = Table(
         Column(
             "direction", TEXT, "If flagged: `unclear`, or `as_named` or `reversed` where one is 1,000 times likelier."
         ),
-        Column("note", TEXT, "Why the pair was not judged."),
+        Column("note", TEXT, "Why the pair was not judged, or else why it has no published indices."),
         _CLUSTER,
     ),
 )
