@@ -12,7 +12,7 @@ from scoreaudit.detectors.copying.every_type import RARITY, joined_pairs, sittin
 from scoreaudit.detectors.copying.indices import pairing_groups
 from scoreaudit.detectors.copying.pairs import FORM_MODELS, described, has_form, scored_pairs
 from scoreaudit.detectors.credit import CREDIT
-from scoreaudit.detectors.findings import JUDGED_ROOMS
+from scoreaudit.detectors.findings import JUDGED_ROOMS, JUDGED_SESSIONS
 from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.sheets.met import SESSION
 from scoreaudit.sheets.sheet import Sheet
@@ -24,7 +24,7 @@ from scoreaudit.warehouse.tables.classrooms import CALIBRATION
 from scoreaudit.warehouse.tables.copying import COPYING_CLUSTERS, COPYING_PAIRS, COPYING_ROOMS
 from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 
-PAIR_COUNTS, SEATS, JUDGED_SESSIONS = "pair_score_counts", "pair_sessions", "judged_sessions"
+PAIR_COUNTS, SEATS = "pair_score_counts", "pair_sessions"
 NOTABLE_SCORE, ALWAYS_KEPT = 5.0, 25  # the pairs stored by default: those above this score, and each test's highest
 SIMILAR_SCORE, CLEAR_DIRECTION = np.log(10), np.log(1000)
 TAMPERED_ABOVE = 6.0  # a tamper score
@@ -124,9 +124,8 @@ def _is_tampered(rooms: pd.DataFrame, evidence: Evidence) -> np.ndarray:
 
 
 def _in_flagged_sessions(evidence: Evidence) -> pd.DataFrame:
-    if SEATS not in evidence.frames or "flagged" not in (
-        judged := evidence.frames.get(JUDGED_SESSIONS, pd.DataFrame())
-    ):
+    judged = evidence.frames.get(JUDGED_SESSIONS, pd.DataFrame())
+    if SEATS not in evidence.frames or "flagged" not in judged:
         return pd.DataFrame(columns=[*ROOM, "student_id"])
     seats = evidence.frames[SEATS]
     return seats[_among(seats[SESSION], judged.loc[judged.flagged.eq(True).fillna(False), SESSION])]

@@ -140,8 +140,8 @@ class Compared:
         # Honest students who work at one pace meet an item together if it comes at about the same place for both. The
         # chance of any one gap between its places is below 1 / (1 + gap), and a gap that held before may hold again.
         gap = given.place[copier] - given.place[source]
-        is_held = np.diff(gap, prepend=0) == 0
-        is_held[both.starts] = False
+        pair, is_held = np.repeat(both.starts, np.diff(both.starts, append=len(gap))), np.ones(len(gap), bool)
+        is_held[np.unique(pair_keys(pair, gap - gap.min()), return_index=True)[1]] = False
         by_chance = np.maximum(np.maximum(1 / (1 + np.abs(gap)), self.crowding[source]), is_held)
         along = np.where(np.isnan(lag), 1, ((lag >= EARLIEST_LAG) & (lag <= LATEST_LAG)) / by_chance)
         if_copied = np.stack([np.where(lag < EARLIEST_LAG, 1, surprise), surprise * along.astype(np.float32)])

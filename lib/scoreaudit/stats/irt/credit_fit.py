@@ -18,6 +18,7 @@ from scoreaudit.stats.irt.posterior import GRID
 from scoreaudit.stats.irt.search import DAMPING, Evaluation, maximise
 
 _ROUGH_ROUNDS, _ROUGHLY = 2, 1.0  # before the last round; and the gain in log likelihood at which they stop
+_PARAMETERS_PER_TOLERANCE = 1000  # a gain that is spread over a large bank moves no item
 _FIRST_SLOPE_SD = 0.5  # an adaptive test says little of slopes, so they start close together
 _LEAST_SLOPE_SD, _LEAST_STEP_SD = 0.3, 0.5
 _PLENTY_OF_STUDENTS = 2000  # for an item; with as many, its prior does not matter
@@ -217,7 +218,8 @@ class _Fit:
             gradient = np.concatenate([by_item[is_free] - precisions * astray, by_link, by_spread])
             return Evaluation(float(abilities.log_likelihood.sum()), float(log_prior), gradient, em_step)
 
-        best = maximise(evaluate, np.concatenate([self.parameters[is_free], self.link, self.spread]), tolerance)
+        start = np.concatenate([self.parameters[is_free], self.link, self.spread])
+        best = maximise(evaluate, start, tolerance * max(1, len(start) / _PARAMETERS_PER_TOLERANCE))
         self.parameters, self.link, self.spread = unpacked(best.parameters)
         self.iterations += best.iterations
         return best.log_likelihood, best.converged
