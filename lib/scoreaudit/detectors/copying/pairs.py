@@ -1,13 +1,14 @@
 """A sheet's pairs and their scores, from its strings, from the items that its students met, or from both."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.ability import ABILITY, ROOM_EFFECTS, SHARED, abilities, considered_answers, honest_rooms
 from scoreaudit.detectors.accounts import tampered_cells
-from scoreaudit.detectors.base import Work, once_per_sheet
+from scoreaudit.detectors.base import Model, Work, once_per_sheet
 from scoreaudit.detectors.copying.every_type import describe_without_form, with_constructed
 from scoreaudit.detectors.copying.indices import NOMINAL, NUMBER_WRONG, describe_pairs
 from scoreaudit.stats.answers import Answers
@@ -16,7 +17,7 @@ from scoreaudit.stats.copying.ability_nodes import LEVELS, ability_nodes
 from scoreaudit.stats.copying.in_common import Compared
 from scoreaudit.stats.copying.score import PairScores, copy_scores
 
-FORM_MODELS = (ABILITY, ROOM_EFFECTS, SHARED, NUMBER_WRONG, NOMINAL)
+FORM_MODELS: tuple[Model[Any], ...] = (ABILITY, ROOM_EFFECTS, SHARED, NUMBER_WRONG, NOMINAL)
 
 
 def has_form(work: Work) -> bool:

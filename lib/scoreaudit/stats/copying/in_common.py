@@ -86,9 +86,9 @@ class Compared:
     def scores(self, students: Ints | None = None) -> Iterator[PairScores]:
         """Every pair with an item in common, perhaps only among these students, in order and a few at a time."""
         for both in self._comparisons(students):
-            pair = (self.given.student[cells[both.starts]] for cells in (both.first, both.second))
+            first, second = (self.given.student[cells[both.starts]] for cells in (both.first, both.second))
             first_copied = self._log_ratios(both, both.first, both.second, both.lag)
-            yield PairScores(*pair, first_copied, self._log_ratios(both, both.second, both.first, -both.lag))  # type: ignore[call-arg]
+            yield PairScores(first, second, first_copied, self._log_ratios(both, both.second, both.first, -both.lag))
 
     def counts(self, first: Ints, second: Ints) -> PairCounts:
         """Of these pairs; 0 for one with nothing in common."""

@@ -65,7 +65,7 @@ def fit_rarity(parts: list[tuple[Met, Ints]], curves: CreditModel, wrong_options
 
     def named(met: Met) -> Given:
         given = given_answers(met, curves, wrong_options, wanted)
-        return Given(*(field[given.is_named] for field in given))
+        return Given._make(field[given.is_named] for field in given)
 
     answers, counts = np.unique(np.concatenate([named(met).answer for met, _ in parts]), return_counts=True)
     totals, kinds = (np.bincount(answers >> 31, each, curves.first_rows[-1]).astype(int) for each in (counts, None))

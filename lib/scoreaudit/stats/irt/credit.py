@@ -73,7 +73,7 @@ class CreditModel:
         log_likelihood = moments[:, 2] + np.log((GRID[1] - GRID[0]) / np.sqrt(2 * np.pi) / sds)
         return Posterior(moments[:, 0], moments[:, 1], log_likelihood, np.empty((0, len(GRID))), counts)
 
-    def by_item(self, by_row: Floats) -> Floats:
+    def by_item(self, by_row: np.ndarray) -> np.ndarray:
         """Sums over each item's rows of a table."""
         return np.add.reduceat(by_row, self.first_rows[:-1])
 
@@ -118,8 +118,8 @@ def _integrate(
         peak, low, high, total, first, second = -np.inf, len(nodes), 0, 0.0, 0.0, 0.0
         for node in range(len(nodes)):
             weights[node] = log_likelihoods[student, node] - ((nodes[node] - means[student]) / sds[student]) ** 2 / 2
-        for weight in weights:
-            peak = weight if weight > peak else peak
+        for log_weight in weights:
+            peak = log_weight if log_weight > peak else peak
         for node, ability in enumerate(nodes):
             # Only the nodes near a student's ability are worth the time.
             if weights[node] > peak - _OUT_OF_REACH:

@@ -111,6 +111,11 @@ class _Fit:
     Its steps are held at the mean ability of those who met it, since on an adaptive test that is where items are alike.
     """
 
+    parameters: Floats  # (items, parameters)
+    link: Floats
+    spread: Floats  # the population's parameters
+    counts: Floats  # a table of the students expected at each node, at the last pass
+
     def __init__(self, items: Ints, points: Ints, bank: Bank, population: Population, with_priors: bool) -> None:
         self.bank, self.population, self.iterations = bank, population, 0
         n_items, most = bank.steps.shape
@@ -140,7 +145,6 @@ class _Fit:
         self.parameters = self.linked(self.parameters, self.link, self.is_tied)
         rough = self.curves(self.parameters).posterior(self.rows, 0.0, 1.0).mean
         self.spread = population.start(rough / (rough.std() + 1e-9))
-        self.counts = np.empty((0, len(GRID)))
 
     def _standardised_vendor(self, has_step: Bools) -> tuple[Floats, Floats]:
         """Slopes about 1 and intercepts about 0, wherever the vendor's scale lies and whatever its unit."""
