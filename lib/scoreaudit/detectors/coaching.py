@@ -115,11 +115,8 @@ def coaching(work: Work, grouping: Grouping, honest: HonestGroups) -> Found:
         odds[rows] *= ratio[is_seen]
         points[rows] = (gains * cells[rows]).sum(axis=1) * added[is_seen] / np.maximum(cells[rows].sum(axis=1), 1)
     touched, score = odds / (1 + odds), scored.score + np.nan_to_num(from_changes)
-    is_open = scored.on_open_items | ~np.logical_or.reduceat(
-        (grouping.is_here & (seats.items >= 0) & ~_curves(work).is_open[seats.items]).any(axis=1), seats.bounds[:-1]
-    )
     accounts = {
-        "pattern": np.where(is_open, "open_items", "coached"),
+        "pattern": np.where(scored.on_open_items, "open_items", "coached"),
         "n_suspect_students": np.bincount(group, touched > 0.5),
         "points_gained": np.bincount(group, touched * points),
     }

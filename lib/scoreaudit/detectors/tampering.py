@@ -14,7 +14,7 @@ from scoreaudit.detectors.groupings import Found
 from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.detectors.sensitivity import PLANTED, PlantedRooms, sensitivity
 from scoreaudit.sheets.met import SESSION
-from scoreaudit.stats.calibration import RoomCalibration, q_values
+from scoreaudit.stats.calibration import COACHING_FAR_SLOPE, FAR_SLOPE, RoomCalibration, q_values
 from scoreaudit.stats.tampering.answer_changes import usual_evidence
 from scoreaudit.warehouse.schema import ROOM
 from scoreaudit.warehouse.tables.classrooms import CALIBRATION, SENSITIVITY, SHARED_PATTERNS, TAMPERING_STUDENTS
@@ -90,7 +90,8 @@ def _judge(evidence: Evidence, groups: pd.DataFrame, planted: pd.DataFrame, name
         )
         return groups
     traits = [groups[trait].to_numpy(float) for trait in ("tamper_score", "size", "achievement")]
-    calibration = lent or RoomCalibration.fit(*traits)
+    holds_coaching = "confined" in groups
+    calibration = lent or RoomCalibration.fit(*traits, COACHING_FAR_SLOPE if holds_coaching else FAR_SLOPE)
     p_values = calibration.p_values(*traits)
     n_tested = len(groups) if lent is None else max(len(groups), FEWEST_AGAINST_A_REFERENCE)
     seen = sensitivity(planted.drop_duplicates("index"), calibration, p_values, n_tested, settings.false_discovery_rate)

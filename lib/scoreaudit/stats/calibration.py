@@ -17,6 +17,7 @@ BEYOND_DOUBT = 9.0  # above the median room's score; such rooms take no part in 
 CHEATING_SCALE, FITTED_RANGE = 8.0, 16.0  # tampered rooms' scores thin out far more slowly than honest ones'
 PRIOR_ROOMS, PRIOR_SLOPE = 20, 1.3  # the slope among simulated honest rooms and real schools, and its weight
 FAR_TAIL_FROM, FAR_SLOPE = 0.01, 1.2  # too few honest rooms lie further out to measure the slope there
+COACHING_FAR_SLOPE = 0.9  # that score has fewer honest rivals, so its tail is about as heavy as a ratio's can be
 FEWEST_COMPARISONS = 1_000
 # No test has rooms enough to vouch for smaller p-values, and real tails are heavy, so these fall ever more slowly.
 UNSEEN_BELOW, UNSEEN_POWER = 1e-4, 3
@@ -40,9 +41,10 @@ class RoomCalibration:
     bulk: Floats  # sorted levelled scores of the rooms below the tail, and then the tail's start
     tail_share: float
     slope: float
+    far_slope: float
 
     @classmethod
-    def fit(cls, scores: Floats, sizes: Floats, achievement: Floats) -> Self:
+    def fit(cls, scores: Floats, sizes: Floats, achievement: Floats, far_slope: float = FAR_SLOPE) -> Self:
         is_usual = scores < np.median(scores) + BEYOND_DOUBT
         traits = np.column_stack([np.log(sizes), achievement])
         centres, scales = traits.mean(axis=0), traits.std(axis=0) + 1e-6
@@ -52,7 +54,8 @@ class RoomCalibration:
         start = np.quantile(levelled[is_usual], 1 - TAIL_SHARE)
         n_honest, slope = _honest_tail(levelled[(levelled > start) & (levelled < start + FITTED_RANGE)] - start)
         bulk = np.sort(np.append(levelled[levelled < start], start))
-        return cls(centres, scales, leans, bulk, max(n_honest / (n_honest + len(bulk)), TAIL_SHARE * 0.75), slope)
+        tail_share = max(n_honest / (n_honest + len(bulk)), TAIL_SHARE * 0.75)
+        return cls(centres, scales, leans, bulk, tail_share, slope, min(slope, far_slope))
 
     def p_values(self, scores: Floats, sizes: Floats, achievement: Floats) -> Floats:
         levelled = scores - _standardised(sizes, achievement, self.centres, self.scales) @ self.leans
@@ -60,9 +63,7 @@ class RoomCalibration:
             np.maximum(levelled - self.bulk[-1], 0),
             np.log(self.tail_share / FAR_TAIL_FROM) / self.slope,
         )
-        fall = self.slope * np.minimum(excess, near_range) + min(self.slope, FAR_SLOPE) * np.maximum(
-            excess - near_range, 0
-        )
+        fall = self.slope * np.minimum(excess, near_range) + self.far_slope * np.maximum(excess - near_range, 0)
         in_bulk = np.interp(levelled, self.bulk, np.linspace(1, self.tail_share, len(self.bulk)))
         beyond = np.maximum(fall - np.log(self.tail_share / UNSEEN_BELOW), 0)
         in_tail = self.tail_share * np.exp(beyond - fall) * (1 + beyond / UNSEEN_POWER) ** -UNSEEN_POWER

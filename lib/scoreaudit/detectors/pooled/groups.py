@@ -59,10 +59,11 @@ def yearly_sums(findings: pd.DataFrame, kind: str) -> Frames:
 
 
 def proctor_sums(sessions: pd.DataFrame) -> Frames:
-    """A proctor is to sessions what a teacher is to rooms. sessions: SESSION_FACTS of whole schools."""
+    """A proctor is to sessions what a teacher is to rooms. sessions: those of whole schools."""
     if sessions.proctor_id.isna().all():
         return {}
-    return yearly_sums(sessions.rename(columns={"proctor_id": "teacher_id", "proctor_p": "p_value"}), "teacher")
+    as_rooms = sessions[SESSION_FACTS].rename(columns={"proctor_id": "teacher_id", "proctor_p": "p_value"})
+    return yearly_sums(as_rooms, "teacher")
 
 
 def proctor_findings(sums: Frames, settings: Settings) -> Frames:
