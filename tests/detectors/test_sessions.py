@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from tests.in_memory import online_sheets
 
-from scoreaudit.detectors.pooled.groups import proctor_findings, proctor_sums
+from scoreaudit.detectors.pooled.groups import proctor_findings, proctor_sums, with_sessions
 from scoreaudit.detectors.steps import RESULT_TABLES
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.met import SESSION
@@ -64,6 +64,7 @@ def test_coached_sessions_are_flagged_and_not_the_same_students_other_groups(coa
     assert sessions.flagged[~sessions.cheating].sum() <= 2
     assert rooms.flagged.sum() <= 2
     assert rooms.reason.str.contains("suspect session").sum() >= 5
+    assert (with_sessions(rooms).p_value < 0.01).sum() >= (rooms.p_value < 0.01).sum() + 5
     assert set(sessions.status[sessions.n_students < 5]) == {"not_analysed"}
     assert sessions.proctor_id.equals(sessions.proctor_id_true.astype(sessions.proctor_id.dtype))
 

@@ -21,22 +21,22 @@ WORTH_RESCORING = -1.0
 class Blamed(NamedTuple):
     rooms: Found
     sessions: Found | None  # with `proctor_p` for those that are too small to be judged
-    relieved_rooms: pd.Index  # those that were scored without another group's answers
-    relieved_sessions: pd.Index
+    relieved_rooms: pd.DataFrame  # those that were scored again without a session's answers, as they were with them
+    relieved_sessions: pd.Index  # those that were scored again without a class
 
 
 def blamed(work: Work) -> Blamed:
-    rooms, nobody = _rooms(work), pd.Index([], int)
+    rooms = _rooms(work)
     if not work.has(HONEST_SESSIONS) or not len((seats := by_session(work.sheet)).student):
-        return Blamed(rooms, None, nobody, nobody)
+        return Blamed(rooms, None, rooms.groups[:0], rooms.groups.index[:0])
     sessions, sheet = _sessions(work, seats), work.sheet
     for_session, for_room = _blame(work, seats, rooms, sessions)
 
     counts = np.ones(sheet.met.items.shape, bool)
     np.logical_and.at(counts, seats.student[for_session], ~seats.is_here[for_session])
-    relieved_rooms = pd.Index(np.unique(sheet.room[seats.student[for_session]]))
+    relieved_rooms = rooms.groups.loc[np.unique(sheet.room[seats.student[for_session]])]
     if len(relieved_rooms):
-        rooms = rooms.but_for(_rooms(work, np.isin(sheet.room, relieved_rooms), counts), relieved_rooms)
+        rooms = rooms.but_for(_rooms(work, np.isin(sheet.room, relieved_rooms.index), counts), relieved_rooms.index)
     relieved = pd.Index(np.unique(seats.group[for_room]))
     if len(relieved):
         seats = seats.only(~for_room)

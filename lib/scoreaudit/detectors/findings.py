@@ -43,7 +43,9 @@ def classroom_findings(evidence: Evidence) -> pd.DataFrame:
     reason[is_lost] = [AT_FAULT + cause for cause in rooms.fault[is_lost]]
     reason[is_at_fault & ~is_lost] += "; some sheets were left out for a fault in the data"
     reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
-    reason[_among(rooms, frames.get(RELIEVED_ROOMS))] += "; answers given in a suspect session were left out"
+    if len(relieved := frames.get(RELIEVED_ROOMS, rooms[:0])):
+        reason[_among(rooms, relieved[ROOM])] += "; answers given in a suspect session were left out"
+        rooms = rooms.merge(relieved.filter([*ROOM, "p_with_sessions"]), "left", ROOM)
     return rooms.assign(reason=reason, n_students=rooms.n_answered).filter(CLASSROOM_FINDINGS.names)
 
 

@@ -22,6 +22,7 @@ from scoreaudit.warehouse.tables.item_parameters import ITEM_PARAMETERS
 from scoreaudit.warehouse.tables.sessions import SESSION_STUDENTS
 
 SCORED_ROOMS, SCORED_SESSIONS, PLANTED_SESSIONS = "scored_rooms", "scored_sessions", "planted_sessions"
+TRAITS = ["tamper_score", "size", "achievement"]
 FEWEST_AGAINST_A_REFERENCE = 150  # or one flag in a small district would make a second far too easy
 STRONG_P, OVERWHELMING_P = 1e-4, 2e-6
 BEYOND_TEACHING = np.log(10_000)  # a ratio to the unusual honest rooms, with their prior weights
@@ -47,7 +48,7 @@ def score_groups(work: Work) -> Frames:
             SCORED_SESSIONS: ids.join(found.sessions.groups, how="inner"),
             SESSION_STUDENTS.name: students.assign(session_id=ids.session_id.array[found.sessions.students.index]),
             PLANTED_SESSIONS: _planted(work[HONEST_SESSIONS].planted),
-            RELIEVED_ROOMS: sheet.rooms.iloc[found.relieved_rooms],
+            RELIEVED_ROOMS: sheet.rooms.join(found.relieved_rooms[TRAITS], how="inner"),
             RELIEVED_SESSIONS: ids.iloc[found.relieved_sessions],
         }
     return frames
@@ -89,10 +90,12 @@ def _judge(evidence: Evidence, groups: pd.DataFrame, planted: pd.DataFrame, name
             f"and calibration needs {settings.min_rooms}"
         )
         return groups
-    traits = [groups[trait].to_numpy(float) for trait in ("tamper_score", "size", "achievement")]
+    traits = groups[TRAITS].to_numpy(float).T
     holds_coaching = "confined" in groups
-    calibration = lent or RoomCalibration.fit(*traits, COACHING_FAR_SLOPE if holds_coaching else FAR_SLOPE)
+    calibration = lent or RoomCalibration.fit(*traits, far_slope=COACHING_FAR_SLOPE if holds_coaching else FAR_SLOPE)
     p_values = calibration.p_values(*traits)
+    if noun == "rooms" and (relieved := evidence.frames.get(RELIEVED_ROOMS)) is not None:
+        relieved["p_with_sessions"] = calibration.p_values(*relieved[TRAITS].to_numpy(float).T)
     n_tested = len(groups) if lent is None else max(len(groups), FEWEST_AGAINST_A_REFERENCE)
     seen = sensitivity(planted.drop_duplicates("index"), calibration, p_values, n_tested, settings.false_discovery_rate)
     evidence.frames[SENSITIVITY.name] = pd.concat([evidence.frames.get(SENSITIVITY.name), seen], ignore_index=True)

@@ -44,7 +44,7 @@ class RoomCalibration:
     far_slope: float
 
     @classmethod
-    def fit(cls, scores: Floats, sizes: Floats, achievement: Floats, far_slope: float = FAR_SLOPE) -> Self:
+    def fit(cls, scores: Floats, sizes: Floats, achievement: Floats, *, far_slope: float = FAR_SLOPE) -> Self:
         is_usual = scores < np.median(scores) + BEYOND_DOUBT
         traits = np.column_stack([np.log(sizes), achievement])
         centres, scales = traits.mean(axis=0), traits.std(axis=0) + 1e-6

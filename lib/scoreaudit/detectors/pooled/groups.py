@@ -27,6 +27,11 @@ REPEATED_WEIGHT = 0.2  # of a teacher's, for the test of two rooms or more
 LEAST_SHARED_SD = {"school": 0.05, "district": 0.15, "teacher": 0.05}
 
 
+def with_sessions(findings: pd.DataFrame) -> pd.DataFrame:
+    """What was done in a session is not its students' teacher's, but it is their school's."""
+    return findings.assign(p_value=findings.p_with_sessions.astype(float).fillna(findings.p_value))
+
+
 def yearly_sums(findings: pd.DataFrame, kind: str) -> Frames:
     """A row per school and year, and per district or teacher in it. findings: ROOM_FACTS of whole schools."""
     rooms = findings[ROOM_FACTS].astype({"p_value": float, "achievement": float, "n_students": float})

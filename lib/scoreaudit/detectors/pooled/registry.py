@@ -21,7 +21,7 @@ from scoreaudit.warehouse.tables.sessions import SESSION_FINDINGS
 from scoreaudit.warehouse.tables.signals import PARTICIPATION
 
 NEEDED_COLUMNS = {
-    CLASSROOM_FINDINGS: [*groups.ROOM_FACTS, "reason", "pattern", "q_value", "suspect_items"],
+    CLASSROOM_FINDINGS: [*groups.ROOM_FACTS, "reason", "pattern", "q_value", "p_with_sessions", "suspect_items"],
     CLASSROOM_MEASURES: [*TEST, *ROOM, "answers_rank", "score_rank", "mode", "paper_flag"],
     CLASSROOMS: [*participation.SCHOOL_TEST, "n_students", "n_scored"],
     COPYING_PAIRS: [*TEST, *ROOM, "copier_id", "source_id", "direction", "q_value"],  # flagged pairs, once each
@@ -54,10 +54,11 @@ def pooled_results(settings: Settings, n_subjects: int) -> list[Pooled]:
         )
 
     def of_kind(kind: str) -> Pooled:
-        return Pooled(
-            lambda tables: groups.yearly_sums(tables[CLASSROOM_FINDINGS.name], kind),
-            partial(groups.group_findings, kind=kind, settings=settings),
-        )
+        def sum_up(tables: Frames) -> Frames:
+            rooms = tables[CLASSROOM_FINDINGS.name]
+            return groups.yearly_sums(rooms if kind == "teacher" else groups.with_sessions(rooms), kind)
+
+        return Pooled(sum_up, partial(groups.group_findings, kind=kind, settings=settings))
 
     proctors = Pooled(
         lambda tables: groups.proctor_sums(tables[SESSION_FINDINGS.name]),
@@ -85,7 +86,7 @@ def pooled_results(settings: Settings, n_subjects: int) -> list[Pooled]:
 
 def _rooms(tables: Frames) -> pd.DataFrame:
     if "rooms" not in tables:
-        findings = tables[CLASSROOM_FINDINGS.name][[*TEST, *ROOM, "district_id", "p_value"]]
+        findings = groups.with_sessions(tables[CLASSROOM_FINDINGS.name])[[*TEST, *ROOM, "district_id", "p_value"]]
         tables["rooms"] = findings.merge(tables[CLASSROOM_MEASURES.name], on=[*TEST, *ROOM], how="left")
     return tables["rooms"]
 

@@ -76,6 +76,12 @@ CLASSROOM_FINDINGS = Table(
         Column("tamper_score", DOUBLE, "Log likelihood ratio of tampering to honest teaching; higher is more suspect."),
         Column("p_value", DOUBLE, "Chance that an honest room of this size and achievement scores so high."),
         Column("q_value", DOUBLE, "Lowest false discovery rate, within the test, at which the room is flagged."),
+        Column(
+            "p_with_sessions",
+            DOUBLE,
+            "Where a suspect session's answers were left out: the p-value with them. Findings for schools and "
+            "districts, and `prevalence`, use it.",
+        ),
         Column("strength", TEXT, "Of a flag: `borderline`, `strong` or `overwhelming`. Null for other rooms."),
         Column("teaching_could_explain", BOOL, "Of a flag: whether unusual teaching could leave such answers too."),
         Column("sensitivity", DOUBLE, "Share of standard cheating that this test would flag; see `sensitivity`."),
