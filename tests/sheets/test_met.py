@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from tests.in_memory import sheet_from
 
 TEST = {"year": 2024, "grade": 5, "subject": "math"}
@@ -56,3 +57,27 @@ def test_a_form_takes_its_sessions_from_parts_or_from_rows_and_its_order_from_ro
     assert met.sessions[:, :3].tolist() == [[0, 0, 1], [1, 1, 1], [2, -1, -1]]
     assert met.positions[2].tolist() == [4, 1, 2, 3]
     assert met.responses[2, 0] == 1 and met.responses[2, 1] > 26
+
+
+def test_points_that_were_given_decide_in_the_strings_too():
+    form = [
+        {"position": 1, "item_id": "choice", "key": "BD", "status": "scored"},
+        {"position": 2, "item_id": "typed", "key": "7", "status": "constructed", "max_points": 2},
+    ]
+    students = [
+        {"answers": "A0", "met": [{"item_id": "choice", "points": 1}, {"item_id": "typed", "response": "7"}]},
+        {"answers": "D1", "met": [{"item_id": "choice", "points": 0}, {"item_id": "typed", "points": 1}]},
+        {"answers": "D2"},
+        {},
+    ]
+    sheet = sheet_of(students, form)
+    assert sheet.students.answers.fillna("").tolist() == ["B2", "*1", "D2", ""]
+    assert sheet.met.points.tolist() == [[1, 2], [0, 1], [1, 2], [-1, -1]]
+
+
+@pytest.mark.parametrize(("first", "on_file"), [("A", True), ("B", False)])
+def test_first_answers_may_be_given_only_where_they_were_changed(first, on_file):
+    rows = [{"met": [{"item_id": "m", "response": "B", "first_response": own}]} for own in [None, *[first] * 20]]
+    assert (sheet_of(rows, [{"item_id": "m", "key": "B"}]).met.first_points >= 0).all() == on_file
+    rows = [{"answers": "B", "first_answers": own} for own in [None, *[first] * 20]]
+    assert (sheet_of(rows, [{"position": 1, "key": "B"}]).met.first_points >= 0).all() == on_file

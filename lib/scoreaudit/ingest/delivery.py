@@ -14,6 +14,7 @@ from scoreaudit.ingest.losses import count_dropped
 from scoreaudit.ingest.plan import Plan, read_erased, read_ledger, work_out
 from scoreaudit.ingest.reading import EARLIER_KEYS, Reader, Reading, overlooked_columns
 from scoreaudit.ingest.rooms import check_rooms
+from scoreaudit.ingest.rows.times import STORED_TIMES
 from scoreaudit.ingest.sql import COMPILABLE_METHODS
 from scoreaudit.ingest.writing import write_plan
 from scoreaudit.settings import Settings
@@ -70,11 +71,12 @@ def prepare(
     files = Files(warehouse.spark)
     accepted = {file.path for file in files.find(accept)}
     reader = Reader(files, settings, before or Ledger(), accepted)
-    reading = reader.read(responses, keys, warehouse.root)
+    with with_properties(warehouse.spark, STORED_TIMES):
+        reading = reader.read(responses, keys, warehouse.root)
     plan = Plan(before, reading.ledger, reading.fresh)
     plan.caches.held += [side.rows for side in reading.sides]
     try:
-        with with_properties(warehouse.spark, COMPILABLE_METHODS):
+        with with_properties(warehouse.spark, COMPILABLE_METHODS | STORED_TIMES):
             work_out(warehouse, plan, reading)
         sides = [
             file for side in reading.sides for file in _check_side(side, reading, plan, settings.input.max_unusable)

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from scoreaudit.ingest import reasons
 from scoreaudit.ingest.rows.columns import TRAITS
-from scoreaudit.ingest.sql import case, literal, matches, with_columns
+from scoreaudit.ingest.sql import case, is_in, literal, matches, with_columns
 from scoreaudit.spark.frames import json_rows
 from scoreaudit.warehouse.tables.inputs import MET
 
@@ -26,6 +26,8 @@ _NULLS = _gaps(value for value in _CONTENT if not value.startswith("transform"))
 # A bank's items as a string, by which sheets are compared.
 _MARK = "IF(item.response IS NULL AND item.points IS NULL, '.', char(65 + pmod(hash(item.item_id, item.response), 26)))"
 _MARKS = f"coalesce(answers, array_join(transform(met, item -> {_MARK}), ''))"
+_POSITIONS = "filter(sequence(1, length(answers)), place -> substring(answers, place, 1) != '-')"
+_SEEN = f"coalesce(CAST({_POSITIONS} AS ARRAY<STRING>), met.item_id)"
 _ROW = ["file", "line", "subject"]
 _ID = "year, grade, subject, student_id"
 _STUDENT = f"{_ID}, school_id"
@@ -59,7 +61,7 @@ def verdicts(contested: DataFrame, ages: Mapping[str, int], retests: str) -> Dat
     rows = contested.join(F.broadcast(files), "file").selectExpr(
         *_STUDENT.split(", "),
         *("classroom_id", "attempt", "file", "line", "age", "content", f"{_MARKS} AS answers", "scale_score"),
-        "reason IS NOT NULL AS voided",
+        *("reason IS NOT NULL AS voided", "n_rows", f"IF(reason IS NULL, {_SEEN}, NULL) AS seen"),
     )
     rows = _with_donors(_ranked(_in_latest_school(rows), retests))
     return rows.select(*_ROW, "verdict", "winner", "donor").where("verdict IS NOT NULL OR donor IS NOT NULL")
@@ -96,7 +98,7 @@ def _ranked(rows: DataFrame, retests: str) -> DataFrame:
     answered = f"bool_or(answers IS NOT NULL AND NOT voided) OVER (PARTITION BY {_STUDENT}{{}})"
     rows = with_columns(rows, {"is_donor": f"NOT voided AND {answered.format('')} AND NOT {answered.format(', file')}"})
     rivals = f"{_STUDENT}, is_donor"
-    newest = "max(struct(age, file)) OVER (PARTITION BY {}, attempt)"
+    newest = "max(struct(age, file, seen)) OVER (PARTITION BY {}, attempt)"
     # A file that has the id in several rooms of a school has several children, and each is superseded only in its room.
     rooms = f"OVER (PARTITION BY {rivals}, file)"
     one_child = f"min(classroom_id) {rooms} = max(classroom_id) {rooms}"
@@ -121,10 +123,12 @@ def _ranked(rows: DataFrame, retests: str) -> DataFrame:
             "other_attempt": f"attempt != first(attempt) OVER (PARTITION BY {rivals}, out {order})",
         },
     )
+    is_mostly_lost = "3 * size(array_intersect(seen, newest.seen)) < 2 * size(seen)"
     verdict = case(
         [
             ("voided", "NULL"),
             (f"is_shared AND (newest.age = age OR {matches('student_id', _PLACEHOLDER)})", literal(reasons.SHARED_ID)),
+            (f"out AND n_rows > 1 AND newest.seen IS NOT NULL AND {is_mostly_lost}", literal(reasons.SPLIT)),
             ("out", literal(reasons.SUPERSEDED)),
             ("copy > 1", literal(reasons.SENT_TWICE)),
             ("place > 1 OR other_attempt", literal(reasons.RETEST)),
@@ -156,4 +160,6 @@ def _with_donors(rows: DataFrame) -> DataFrame:
     of_donor = f"IF({is_taken}, {literal(reasons.SCORE_JOINED)}, {literal(reasons.SUPERSEDED)})"
     rows = with_columns(rows, {"verdict": f"IF(is_donor, {of_donor}, verdict)"})
     winner = "concat('by ', IF(is_donor AND newest.age = age, answers_from.file, newest.file))"
-    return with_columns(rows, {"winner": f"IF(verdict = {literal(reasons.SUPERSEDED)}, {winner}, NULL)"})
+    return with_columns(
+        rows, {"winner": f"IF({is_in('verdict', [reasons.SUPERSEDED, reasons.SPLIT])}, {winner}, NULL)"}
+    )

@@ -31,6 +31,7 @@ POINTS = "points that the item cannot earn"
 RESPONSE = "response is not an option of the item"
 UNSCORED = "response with neither points nor a key"
 DATE_ORDER = "answered_at has day and month the other way round"
+SPLIT = "a newer file has other items of the same test"
 
 NO_KEY = "no key"
 LENGTH = "answers of wrong length"
@@ -39,7 +40,7 @@ FIRST_ANSWERS = "first_answers do not fit the key"
 SECONDS = "seconds of wrong length"
 PARTS = "more sessions than the key has parts"
 
-USED_ELSEWHERE = (SENT_TWICE, SUPERSEDED, RETEST, SCORE_JOINED)  # the student has another row
+USED_ELSEWHERE = (SENT_TWICE, SUPERSEDED, RETEST, SCORE_JOINED, SPLIT)  # the student has another row
 GAVE_WAY = (*USED_ELSEWHERE, VOIDED, SHARED_ID)
 NEVER_PASSED = (STRAY_ITEM, OPEN_QUOTE, AMBIGUOUS_DATE, DATE_ORDER)  # one such row puts others in doubt
 
@@ -70,6 +71,8 @@ REMEDIES = {
     STRAY_ITEM: 'Spell the key\'s item_id as the column is spelt, or set input.item_columns = "by_position".',
     TWO_ANSWERS: "Keep one row per student and item; or give each visit its answered_at; or name the column of "
     "attempts in input.columns.attempt.",
+    SPLIT: "Deliver all of a student's items in one file. If these are retests, name the column in "
+    "input.columns.attempt. If the newer file is right, withdraw this one.",
     POINTS: "Give whole points from 0 to the item's max_points in the key (double both if there are halves). "
     'Translate a code for no score to "" in input.values.points.',
     RESPONSE: "Declare what each mark means in input.coding, or correct the item's key.",

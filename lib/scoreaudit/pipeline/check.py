@@ -10,6 +10,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.ingest import judging, ledger
 from scoreaudit.ingest.delivery import IngestSummary, prepare
 from scoreaudit.ingest.keys import item_rows
+from scoreaudit.ingest.sql import HAS_ANSWERS
 from scoreaudit.pipeline.fingerprints import by_test
 from scoreaudit.pipeline.summary import fault_lines
 from scoreaudit.settings import Settings
@@ -21,6 +22,8 @@ from scoreaudit.warehouse.tables.inputs import ITEMS
 
 FIRST_ROWS = 3  # of each file
 MOST_FILES_SHOWN = 20
+_ITEM_MET = "concat(item.item_id, '=', concat_ws(' ', item.response, concat('(', item.points, ')')))"
+_ITEMS_MET = f"array_join(transform(slice(met, 1, 5), item -> {_ITEM_MET}), '  ')"
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,9 @@ def check(spark: SparkSession, responses: list[str], keys: str | None, settings:
 def _first_rows(rows: DataFrame, files: list[str]) -> pd.DataFrame:
     top = rows.where(F.col("file").isin(files[:MOST_FILES_SHOWN])).where("line < 200")
     shown = top.selectExpr(
-        *("file", "line", *TEST, "school_id", "classroom_id", "form", "scale_score", "answers", "reason"),
-        "coalesce(as_read.answers, answers) AS as_read",
+        *("file", "line", *TEST, "school_id", "classroom_id", "form", "scale_score", "reason"),
+        f"coalesce(answers, {_ITEMS_MET}) AS answers",
+        f"coalesce(as_read.answers, answers, {_ITEMS_MET}) AS as_read",
         "dense_rank() OVER (PARTITION BY file ORDER BY line) AS place",
     )
     return _collected(shown.where(f"place <= {FIRST_ROWS}").sort("file", "line", "subject").drop("place"))
@@ -73,6 +77,7 @@ def _set_aside(rows: DataFrame) -> pd.DataFrame:
 def _tests(used: DataFrame) -> pd.DataFrame:
     """A student is linked if their id is in the year and grade before, in the same subject."""
     used = used.withColumn("student_id", F.expr("upper(ltrim('0', student_id))"))
+    used = used.withColumn("answers", F.expr(f"IF({HAS_ANSWERS}, true, NULL)"))
     earlier = used.selectExpr(
         "year + 1 AS year", "grade + 1 AS grade", "subject", "student_id", "true AS linked"
     ).distinct()

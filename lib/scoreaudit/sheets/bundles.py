@@ -1,7 +1,6 @@
 """Put a test's rows in order, give each student a comparable score, and cut the test into bundles of whole schools."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,11 @@ import pyarrow as pa
 from scoreaudit.settings import Settings
 from scoreaudit.sheets.faults import find_faults, without_faults
 from scoreaudit.sheets.forms import Forms
+from scoreaudit.sheets.mending import with_points_as_given, with_unchanged_firsts
+from scoreaudit.sheets.records import compacted
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats, Ints, chunks
-from scoreaudit.stats.met import Met
+from scoreaudit.stats.irt.quick_ability import quick_abilities
 from scoreaudit.warehouse.schema import ROOM, TEXT, TestId
 from scoreaudit.warehouse.tables.inputs import RESPONSES
 
@@ -46,7 +47,9 @@ def make_sheet(
     test: TestId, rows: pa.Table, items: pd.DataFrame, settings: Settings
 ) -> tuple[Sheet, list[dict[str, object]]]:
     """rows: the test's responses, in any order; items: its rows of `items`. Also returns its `data_faults`."""
-    students = to_frame(rows.sort_by([(name, "ascending") for name in (*ROOM, "student_id")]))
+    rows = compacted(rows).combine_chunks()  # step by step, so that no more than two copies are held
+    rows = rows.sort_by([(name, "ascending") for name in (*ROOM, "student_id")])
+    students = to_frame(rows)
     new_school = _changes(students.school_id)
     students["school"] = new_school.cumsum(dtype=np.int32)
     students["room"] = (new_school | _changes(students.classroom_id)).cumsum(dtype=np.int32)
@@ -54,9 +57,10 @@ def make_sheet(
     form = forms.numbers(students.form)
     forms = forms.with_option_counts(students.answers, form)
     forms = _with_most_points(Sheet(test, students, forms))
+    students = with_points_as_given(with_unchanged_firsts(students, forms.width), forms, form)
     faults = find_faults(Sheet(test, students, forms))
     students = without_faults(faults)
-    students["score"] = _comparable_scores(students, forms, form, settings)
+    students["score"] = _comparable_scores(faults.sheet, students, settings)
     return Sheet(test, students, forms), faults.rows
 
 
@@ -68,16 +72,12 @@ def bundle_rows(sheet: Sheet) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(sheet)], strict=True)]
 
 
-def _in_chunks(sheet: Sheet) -> Iterator[Met]:
-    return (sheet.take(rows).met for rows in chunks(len(sheet), STUDENTS_PER_BUNDLE))
-
-
 def _with_most_points(sheet: Sheet) -> Forms:
     """Where the key does not say what an item can earn, take the most that anybody did."""
     rows, bank = sheet.forms.rows, sheet.forms.bank
     seen = np.ones(len(bank) + 1, np.int8)
     if ((bank.status == "constructed") | sheet.forms.is_bank)[bank.max_points.isna()].any():
-        for met in _in_chunks(sheet):
+        for met in (part.met for part in sheet.in_chunks()):
             np.maximum.at(seen, met.items, met.points)
     found = np.append(seen[:-1], 1)[pd.Index(bank.item_id).get_indexer(rows.item_id)]
     return Forms(rows.assign(max_points=rows.max_points.astype(float).fillna(pd.Series(found, rows.index)).astype(int)))
@@ -87,17 +87,30 @@ def _changes(values: pd.Series) -> np.ndarray:
     return np.diff(pd.factorize(values)[0], prepend=-1) != 0
 
 
-def _comparable_scores(students: pd.DataFrame, forms: Forms, form: Ints, settings: Settings) -> Floats:
-    """The scale score or, without one, the number right."""
+def _comparable_scores(read: Sheet, students: pd.DataFrame, settings: Settings) -> Floats:
+    """The scale score or, without one, the number right; on a bank, an ability. students: read's, without faults."""
+    forms, form = read.forms, read.form
+    has_answers = students["met" if forms.is_bank else "answers"].notna().to_numpy()
     reported = students.scale_score.to_numpy(float)
     standardise = settings.scores == "standardised"
     scores = _z_scores(reported) if standardise else reported
-    unscored = np.isnan(reported) & students.answers.notna().to_numpy()
+    unscored = np.isnan(reported) & has_answers
     # As reported, numbers right and scale scores cannot share a column.
     if not unscored.any() or (not standardise and np.isfinite(reported).any()):
         return scores
+    if forms.is_bank:
+        abilities = _abilities(forms.bank, read.met.items, np.where(has_answers[:, None], read.met.points, -1))
+        return np.where(unscored, _z_scores(abilities) if standardise else abilities, scores)
     points = np.concatenate([forms.points(students.answers[rows], form[rows]) for rows in chunks(len(form), 50_000)])
     return np.where(unscored, _z_scores_within_forms(points, form, forms) if standardise else points, scores)
+
+
+def _abilities(bank: pd.DataFrame, items: Ints, points: Ints) -> Floats:
+    if bank.empty:
+        return np.full(len(items), np.nan)
+    middle_step = bank.steps.explode().astype(float).groupby(level=0).mean()
+    a, b, c = (bank[name].astype(float).fillna(usual) for name, usual in (("a", 1), ("b", middle_step), ("c", 0)))
+    return quick_abilities(items, points, *(each.to_numpy() for each in (bank.max_points, a, b, c)))
 
 
 def _z_scores_within_forms(points: Floats, form: Ints, forms: Forms) -> Floats:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scoreaudit.sheets.forms import string_bytes
 from scoreaudit.sheets.history import loose_ids
-from scoreaudit.sheets.key_faults import doubtful_items, key_faults
+from scoreaudit.sheets.key_faults import doubtful_items, faults_of_records, key_faults
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import decode_bytes
 from scoreaudit.stats.arrays import Bools, Ints
@@ -37,6 +37,7 @@ class Faults:
     sheet: Sheet
     cause: Ints  # why each student is left out: a place in CAUSES, or -1
     has_code: Bools
+    answered: Bools
     rows: list[dict[str, object]] = field(default_factory=list)  # of `data_faults`
 
     def of_test(self, kind: str, detail: str, students: Bools | None = None) -> None:
@@ -51,15 +52,15 @@ class Faults:
         own = pd.Series(np.broadcast_to(details, len(sheet))[students]).groupby(sheet.room[students])
         commonest = own.agg(lambda texts: texts.mode().iloc[0])
         rooms, counts = np.unique(sheet.room[students], return_counts=True)
-        left_out = sheet.room_sums(self._leave_out(kind, students & sheet.answered, whole))[rooms]
+        left_out = sheet.room_sums(self._leave_out(kind, students & self.answered, whole))[rooms]
         found = sheet.rooms.iloc[rooms].assign(kind=kind, n_left_out=left_out)
         found["detail"] = [f"{n:,} of its students: {text}" for n, text in zip(counts, commonest, strict=True)]
         self.rows += found.to_dict("records")
 
     def _leave_out(self, kind: str, students: Bools, whole: Bools | None = None) -> Bools:
         sheet, is_in = self.sheet, self.cause < 0
-        at_fault = sheet.room_sums((students | ~is_in) & sheet.answered)
-        is_lost = (at_fault >= WHOLE_ROOM_FROM * sheet.room_sums(sheet.answered)) & (sheet.room_sums(students) > 0)
+        at_fault = sheet.room_sums((students | ~is_in) & self.answered)
+        is_lost = (at_fault >= WHOLE_ROOM_FROM * sheet.room_sums(self.answered)) & (sheet.room_sums(students) > 0)
         is_lost |= False if whole is None else sheet.room_sums(whole) > 0
         leaving = (students | is_lost[sheet.room]) & is_in
         self.cause[leaving] = list(CAUSES).index(kind)
@@ -72,12 +73,18 @@ def whole_test(kind: str, detail: str) -> dict[str, object]:
 
 def find_faults(sheet: Sheet) -> Faults:
     codes = score_codes(sheet.students.scale_score.to_numpy(float))
-    faults = Faults(sheet, np.full(len(sheet), -1), sheet.students.scale_score.isin(codes).to_numpy())
+    answered = sheet.answered if sheet.answered.any() else sheet.took_part
+    faults = Faults(sheet, np.full(len(sheet), -1), sheet.students.scale_score.isin(codes).to_numpy(), answered)
+    if sheet.students.met.notna().any():
+        for kind, detail, students in faults_of_records(sheet):
+            faults.of_test(kind, detail, students)
     if sheet.answered.any():
         _find_in_answers(faults)
+    elif answered.any():
+        _find_in_items_met(faults)
     listed = ", ".join(f"{code:.15g}" for code in codes[:5])
     advice = f"a score far from all others ({listed}) was not used. If it means no score, list it in input.no_score."
-    faults.of_rooms("score_code", faults.has_code, advice, whole=faults.has_code & sheet.answered)
+    faults.of_rooms("score_code", faults.has_code, advice, whole=faults.has_code & answered)
     for detail in _schools_written_two_ways(sheet):
         faults.of_test("ids_written_two_ways", detail)
     return faults
@@ -117,9 +124,7 @@ def _find_in_answers(faults: Faults) -> None:
     faults.of_rooms("key_sheet", _key_sheets(sheet, n_wrong), advice)
     string = np.where(sheet.answered, pd.factorize(sheet.students.answers)[0], -1)
     variety = log_variety(np.arange(letters.shape[1] + 1), letters.shape[1], forms.knows_options)[n_wrong]
-    repeated = repeated_sheets(string, variety, sheet.room)
-    advice = "the same sheet is on file under another id. Withdraw the file that repeats it, or correct the ids."
-    faults.of_rooms("repeated_sheets", repeated | _under_two_spellings(sheet, letters), advice, whole=repeated)
+    _find_repeats(faults, string, variety, letters)
     if forms.knows_options:
         found = misreadings(letters, sheet.form, sheet.room_bounds, counts)
         details = np.full(len(sheet), None)
@@ -136,6 +141,27 @@ def _find_in_answers(faults: Faults) -> None:
         faults.of_test(kind, detail)
 
 
+def _find_in_items_met(faults: Faults) -> None:
+    """Without strings of options. Records that differ in their times are two sittings, however alike the answers."""
+    met, forms = faults.sheet.met, faults.sheet.forms
+    marks = (met.items * 32 + met.points) * 1_000_003 + met.responses  # it may wrap around
+    facts = pd.DataFrame(
+        {"marks": marks @ np.random.default_rng(0).integers(2**31, size=marks.shape[1], dtype=np.int32)}
+    )
+    facts = facts.assign(
+        lots=faults.sheet.lots, seconds=np.fmax.reduce(met.seconds, 1), time=np.fmax.reduce(met.times, 1)
+    )
+    string = np.where(faults.answered, facts.groupby(list(facts), dropna=False).ngroup(), -1)
+    n_short = (met.answered & (met.points < forms.bank.max_points.to_numpy(np.int8)[met.items])).sum(axis=1)
+    _find_repeats(faults, string, log_variety(n_short, met.answered.sum(axis=1), forms.is_bank), marks)
+
+
+def _find_repeats(faults: Faults, string: Ints, variety: np.ndarray, marks: np.ndarray) -> None:
+    repeated = repeated_sheets(string, variety, faults.sheet.room)
+    advice = "the same sheet is on file under another id. Withdraw the file that repeats it, or correct the ids."
+    faults.of_rooms("repeated_sheets", repeated | _under_two_spellings(faults, marks), advice, whole=repeated)
+
+
 def _key_sheets(sheet: Sheet, n_wrong: np.ndarray) -> Bools:
     is_perfect = sheet.answered & (n_wrong == 0)
     ids = sheet.students.student_id
@@ -147,11 +173,11 @@ def _key_sheets(sheet: Sheet, n_wrong: np.ndarray) -> Bools:
     return ids.isin(perfect.index[is_nearly_always.to_numpy(bool)]).to_numpy(bool) & is_perfect
 
 
-def _under_two_spellings(sheet: Sheet, letters: np.ndarray) -> Bools:
+def _under_two_spellings(faults: Faults, letters: np.ndarray) -> Bools:
     """Even one such pair would look like a child who copied from herself."""
-    exact = sheet.students.student_id.array
+    sheet, exact = faults.sheet, faults.sheet.students.student_id.array
     child = loose_ids(pa.chunked_array([pa.array(exact)])).combine_chunks().dictionary_encode().indices.to_numpy()
-    rows = np.flatnonzero(sheet.answered & (np.bincount(child)[child] > 1))
+    rows = np.flatnonzero(faults.answered & (np.bincount(child)[child] > 1))
     rows = rows[np.lexsort((child[rows], sheet.room[rows]))]
     first, second = rows[:-1], rows[1:]
     is_twin = (child[first] == child[second]) & (sheet.room[first] == sheet.room[second])

@@ -55,6 +55,12 @@ class Forms:
         return self._by_position(np.where(counts, pd.Index(self.bank.item_id).get_indexer(self.rows.item_id), -1), -1)
 
     @cached_property
+    def key_marks(self) -> Ints:
+        """The accepted marks at each position that is a place, as bytes, and then zeros. (forms, width, marks)."""
+        keys = np.array(self.rows.key.fillna("").where(self.rows.status == "scored", "").tolist(), "S")
+        return self._by_position(keys[:, None].view(np.uint8), 0).astype(np.uint8)
+
+    @cached_property
     def parts(self) -> Ints:
         """The part of the test that each position is in, from 0. Returns (forms, width)."""
         return self._by_position(self.rows.part.to_numpy(float, na_value=1).astype(int) - 1, 0)
@@ -118,7 +124,7 @@ class Forms:
         """Number right, with credited and constructed items. NaN for a student who marked nothing."""
         answers = self.answers(self.letters(strings, form), form)
         points, attempted = answers.right.sum(axis=1).astype(float), (answers.options >= 0).any(axis=1)
-        others = self.rows[self.rows.status.isin(["constructed", "credited"])]
+        others = self.rows[self.rows.status.isin(["constructed", "credited"]) & self.rows.position.notna()]
         characters = string_bytes(strings, self.width)
         for name, position, status in zip(others.form, others.position, others.status, strict=True):
             holds, digit = form == self.names.get_loc(name), characters[:, position - 1] - ord("0")
@@ -136,7 +142,7 @@ class Forms:
         return Forms(self.rows.assign(options=declared.fillna(used).astype(int)))
 
     def _by_position(self, values: Ints, fill: int) -> Ints:
-        table = np.full((max(len(self.names), 1), max(self.width, 1)), fill, np.int32)
+        table = np.full((max(len(self.names), 1), max(self.width, 1), *values.shape[1:]), fill, np.int32)
         table[self.names.get_indexer(self.rows.form), self.rows.position.to_numpy(int) - 1] = values
         return table
 

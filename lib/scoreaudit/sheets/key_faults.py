@@ -5,10 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from scoreaudit.sheets.forms import Forms
+from scoreaudit.sheets.met import Scoring
+from scoreaudit.sheets.records import Lists
+from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import LETTERS, Answers
-from scoreaudit.stats.arrays import Floats
+from scoreaudit.stats.arrays import Bools, Floats
 from scoreaudit.stats.faults.wrong_keys import FEWEST_STUDENTS, key_fit
 from scoreaudit.stats.irt.miskeys import suspect_keys
+
+MOST_NAMED = 5
 
 
 def key_faults(forms: Forms, counts: Floats) -> Iterator[tuple[int, str, str]]:
@@ -42,6 +47,31 @@ def doubtful_items(forms: Forms, answers: Answers) -> Iterator[tuple[str, str]]:
         if 0 < own.is_alone.sum() <= max(1, len(own) // 20) < len(own):
             names = ", ".join(f"'{item}'" for item in sorted(own.item_id[own.is_alone]))
             yield "item_on_one_form", f"{_on(str(form))}no other form has the item {names}. Check the spelling."
+
+
+def faults_of_records(sheet: Sheet) -> Iterator[tuple[str, str, Bools | None]]:
+    """The kind and detail of each fault of the key that rows per item show, and the students to leave out."""
+    given, bank = Lists(sheet.students.met), sheet.forms.bank
+    scoring = Scoring(given, bank)
+    responses, points = scoring.marked()
+    # A form that scrambles its options has a key of its own.
+    is_plain = (bank.status == "scored") & ~bank.item_id.isin(sheet.forms.rows.dropna(subset="option_order").item_id)
+    is_choice = np.append(is_plain, False)[scoring.items] & (responses >= 0) & (responses < len(LETTERS))
+    is_given = given["points"].is_valid().to_numpy()
+    if (both := is_choice & is_given).any():
+        items = scoring.items[both]
+        if len(others := items[scoring.is_accepted(items, responses[both]) != (points[both] > 0)]):
+            worst = bank.item_id.iloc[others].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+            names = ", ".join(f"'{item}'" for item in worst.index[:MOST_NAMED])
+            detail = f"{len(others):,} answers to {len(worst):,} items, such as {names}, have other points than the key"
+            yield "points_differ", f"{detail} gives them. The points stand. Check the key.", None
+    if sheet.forms.is_bank and (keyed := is_choice & ~is_given).any():
+        cells = scoring.items[keyed] * len(LETTERS) + responses[keyed]
+        counts = np.bincount(cells, minlength=len(bank) * len(LETTERS)).reshape(len(bank), -1)
+        key = scoring.is_accepted(*np.indices(counts.shape).reshape(2, -1)).reshape(counts.shape)
+        if (fit := key_fit(counts.astype(float), key, bank.options.to_numpy(float))) and fit.is_wrong:
+            detail = f"{fit.share_right:.0%} of answers are right, and students agree on other options. Check the bank."
+            yield "wrong_key", detail, np.bincount(given.student[keyed], minlength=len(sheet)) > 0
 
 
 def _on(form: str) -> str:

@@ -1,6 +1,7 @@
 """From a test's rows, as strings or as the items that each student met, to `Met`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreaudit.sheets.forms import Forms, string_bytes
+from scoreaudit.sheets.records import Lists
 from scoreaudit.stats.answers import LETTERS, NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Ints
 from scoreaudit.stats.met import FIRST_TYPED, NONE, Met
@@ -22,29 +24,6 @@ _EMPTY: dict[str, Any] = {
 }
 
 
-class _Lists:
-    """A column of lists of records, laid end to end."""
-
-    def __init__(self, lists: pd.Series) -> None:
-        column = pa.chunked_array(pa.array(lists))
-        self.lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        self.values = pc.list_flatten(column)
-        self.student = np.repeat(np.arange(len(lists), dtype=np.int32), self.lengths)
-        starts = (self.lengths.cumsum() - self.lengths).astype(np.int32)
-        self.place = np.arange(len(self.student), dtype=np.int32) - starts[self.student]
-
-    def has(self, name: str) -> bool:
-        return pc.struct_field(self.values, name).null_count < len(self.values)
-
-    def numbers(self, name: str, empty: Any) -> np.ndarray:
-        return pc.struct_field(self.values, name).fill_null(empty.item()).to_numpy().astype(empty.dtype, copy=False)
-
-    def texts(self, name: str) -> tuple[Ints, pd.Index]:
-        """Each one's number, -1 for a null, and the texts."""
-        coded = pc.dictionary_encode(pc.struct_field(self.values, name)).unify_dictionaries().combine_chunks()
-        return coded.indices.fill_null(-1).to_numpy(), pd.Index(coded.dictionary.to_pylist(), dtype=object)
-
-
 def response_numbers(texts: Iterable[str]) -> Ints:
     listed = pd.Index(list(texts), dtype=object)
     option = pd.Index(list(LETTERS)).get_indexer(listed)
@@ -52,16 +31,54 @@ def response_numbers(texts: Iterable[str]) -> Ints:
     return np.where(option >= 0, option, typed.astype(np.int64)).astype(np.int32)
 
 
+class Scoring:
+    """Points that were given stand; otherwise the key decides, so that a corrected key needs no file."""
+
+    def __init__(self, given: Lists, bank: pd.DataFrame) -> None:
+        number, names = given.texts("item_id")
+        row = pd.Index(bank.item_id.str.lower(), dtype=object).get_indexer(names.str.lower())
+        self.given, self.bank, self.items = given, bank, np.append(row, NONE).astype(np.int32)[number]
+
+    def marked(self, prefix: str = "") -> tuple[Ints, Ints]:
+        """Each record's response and points. prefix: `first_` for those before any change."""
+        number, texts = self.given.texts(f"{prefix}response")
+        responses = np.append(response_numbers(texts), np.int32(NONE))[number]
+        points = np.minimum(self.given.numbers(f"{prefix}points", np.int8(NONE)), self._most(127)[self.items])
+        unscored = (points < 0) & (responses >= 0)
+        if unscored.any():
+            items = self.items[unscored]
+            points[unscored] = self._most(1)[items] * self.is_accepted(items, responses[unscored])
+        return responses, points
+
+    def is_accepted(self, items: Ints, responses: Ints) -> Bools:
+        keys = self.bank.key.fillna("").astype(object)
+        accepted = keys.map(list).where(self.bank.status == "scored", keys.str.split("|")).explode().dropna()
+        right = pa.array(accepted.index.to_numpy(np.int64) << 32 | response_numbers(accepted))
+        return pc.is_in(items.astype(np.int64) << 32 | responses, right).to_numpy(zero_copy_only=False)
+
+    def _most(self, unknown: int) -> Ints:
+        return np.append(self.bank.max_points.fillna(unknown).to_numpy(np.int8), np.int8(unknown))
+
+
+def columns_of(forms: Forms, form: Ints, items: Ints) -> Ints:
+    """Where each item is in the string of its form, from 0; NONE if it is not there."""
+    columns = np.full((len(forms.bank_items), len(forms.bank) + 1), NONE, np.int16)
+    np.put_along_axis(columns, forms.bank_items, np.arange(forms.bank_items.shape[1]), axis=1)
+    columns[:, NONE] = NONE
+    return columns[form, items]
+
+
 def read_met(students: pd.DataFrame, forms: Forms, form: Ints) -> tuple[Met, pd.DataFrame]:
     """Also returns the sessions, in order: `school_id`, `session_id`, and the `proctor_id` of most of each."""
-    given, parts = _Lists(students.met), _Lists(students.sessions)
+    given, parts = Lists(students.met), Lists(students.sessions)
     sessions, of_cell, of_part = _sessions(students.school_id, given, parts)
-    cells = _given_cells(given, forms.bank) | ({"sessions": of_cell} if given.has("session_id") else {})
-    counts = cells["items"] >= 0
+    scoring = Scoring(given, forms.bank)
+    cells = chain(_given_cells(scoring), [("sessions", of_cell)] if given.has("session_id") else [])
+    counts = scoring.items >= 0
     if forms.is_bank:
-        before = np.append(0, counts.cumsum(dtype=np.int32))
-        place = before[:-1] - before[np.arange(len(counts)) - given.place]
-        arrays = _spread(cells, counts, given.student, place, (len(students), place[counts].max(initial=0) + 1))
+        lengths = given.lengths - np.bincount(given.student[~counts], minlength=len(students))
+        is_filled = np.arange(max(lengths.max(initial=0), 1)) < lengths[:, None]
+        arrays = {name: _spread(name, values[counts], is_filled, is_filled.shape) for name, values in cells}
     else:
         arrays = _from_strings(students, forms, form)
         if len(of_part):
@@ -70,54 +87,31 @@ def read_met(students: pd.DataFrame, forms: Forms, form: Ints) -> tuple[Met, pd.
             part = np.where(parts.lengths[:, None] == 1, 0, forms.parts[form])
             arrays["sessions"] = np.take_along_axis(by_part, part, axis=1)
         if counts.any():
-            arrays = _with_delivery(arrays, cells, given, forms, form)
+            arrays = _with_delivery(arrays, cells, scoring, forms, form)
     shape = arrays["items"].shape
     return Met(**{name: arrays.get(name, np.broadcast_to(empty, shape)) for name, empty in _EMPTY.items()}), sessions
 
 
-def _spread(
-    cells: dict[str, np.ndarray], kept: Bools, student: Ints, place: Ints, shape: tuple[int, int]
-) -> dict[str, np.ndarray]:
-    arrays, at = {name: np.full(shape, _EMPTY[name]) for name in cells}, (student[kept], place[kept])
-    for name, values in cells.items():
-        arrays[name][at] = values[kept]
-    return arrays
+def _spread(name: str, values: np.ndarray, at: Bools | tuple[Ints, Ints], shape: tuple[int, ...]) -> np.ndarray:
+    out = np.full(shape, _EMPTY[name])
+    out[at] = values
+    return out
 
 
-def _given_cells(given: _Lists, bank: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Points that were given stand; otherwise the key decides, so that a corrected key needs no file."""
-    number, names = given.texts("item_id")
-    row = pd.Index(bank.item_id.str.lower(), dtype=object).get_indexer(names.map(str.lower))
-    item = np.append(row, NONE).astype(np.int32)[number]
-    keys = bank.key.fillna("").astype(object)
-    accepted = keys.map(list).where(bank.status == "scored", keys.str.split("|")).explode().dropna()
-    is_right = accepted.index.to_numpy(np.int64) << 32 | response_numbers(accepted)
-    most = np.append(bank.max_points.fillna(1).to_numpy(np.int8), np.int8(0))
-
-    def marked(response: str, points: str) -> tuple[Ints, Ints]:
-        number, texts = given.texts(response)
-        responses, scores = (
-            np.append(response_numbers(texts), np.int32(NONE))[number],
-            given.numbers(points, np.int8(NONE)),
-        )
-        unscored = np.flatnonzero((scores < 0) & (responses >= 0))
-        scores = scores.copy()
-        scores[unscored] = most[item[unscored]] * np.isin(
-            item[unscored].astype(np.int64) << 32 | responses[unscored], is_right
-        )
-        return responses, scores
-
-    cells = {"items": item, "positions": (given.place + 1).astype(np.int16)}
-    cells["responses"], cells["points"] = marked("response", "points")
+def _given_cells(scoring: Scoring) -> Iterator[tuple[str, np.ndarray]]:
+    """The fields of `Met`, one at a time, for every record."""
+    given, (responses, points) = scoring.given, scoring.marked()
+    yield from {"items": scoring.items, "positions": given.place + 1, "responses": responses, "points": points}.items()
     if given.has("first_response") or given.has("first_points"):
-        responses, points = marked("first_response", "first_points")
-        is_other = (responses >= 0) & (cells["responses"] >= 0) & (responses != cells["responses"])
-        cells["changed"] = (points >= 0) & (is_other | (points != cells["points"]))
-        has_first = np.bincount(given.student, points >= 0)[given.student] > 0
-        cells["first_points"] = np.where(has_first & (points < 0), cells["points"], points)
+        first_responses, first = scoring.marked("first_")
+        is_other = (first_responses >= 0) & (responses >= 0) & (first_responses != responses)
+        yield "changed", (first >= 0) & (is_other | (first != points))
+        has_first = np.zeros(len(given.lengths), bool)
+        has_first[given.student[first >= 0]] = True
+        yield "first_points", np.where(np.repeat(has_first, given.lengths) & (first < 0), points, first)
     for field, name in (("seconds", "seconds"), ("visits", "visits"), ("answered_at", "times")):
-        cells |= {name: given.numbers(field, _EMPTY[name])} if given.has(field) else {}
-    return cells
+        if given.has(field):
+            yield name, given.numbers(field, _EMPTY[name])
 
 
 def _from_strings(students: pd.DataFrame, forms: Forms, form: Ints) -> dict[str, np.ndarray]:
@@ -148,37 +142,43 @@ def _from_strings(students: pd.DataFrame, forms: Forms, form: Ints) -> dict[str,
         arrays["changed"] = (first >= 0) & ((first_options != options) | (first != points)) & is_presented
         arrays["first_points"] = np.where(has_first.any(axis=1, keepdims=True) & (first < 0), points, first)
     if students.seconds.notna().any():
-        times = _Lists(students.seconds)
+        times = Lists(students.seconds)
         arrays["seconds"] = np.full(points.shape, _EMPTY["seconds"])
         arrays["seconds"][times.student, times.place] = times.values.to_numpy()
     return arrays
 
 
 def _with_delivery(
-    arrays: dict[str, np.ndarray], cells: dict[str, np.ndarray], given: _Lists, forms: Forms, form: Ints
+    arrays: dict[str, np.ndarray], cells: Iterable[tuple[str, np.ndarray]], scoring: Scoring, forms: Forms, form: Ints
 ) -> dict[str, np.ndarray]:
     """The strings stand for multiple choice. The rows add what a string cannot hold, and the order."""
-    columns = np.full((len(forms.bank_items), len(forms.bank) + 1), NONE, np.int32)
-    np.put_along_axis(columns, forms.bank_items, np.arange(forms.bank_items.shape[1]), axis=1)
-    column, shape = columns[form[given.student], cells["items"]], arrays["items"].shape
-    is_on_form = (cells["items"] >= 0) & (column >= 0)
-    added = _spread(cells, is_on_form, given.student, column, shape)
-    is_given, is_open = added.pop("items") >= 0, arrays["items"] >= len(forms.items)
-    order = np.argsort(np.where(is_given, added.pop("positions"), np.iinfo(np.int16).max), axis=1, kind="stable")
-    for name, values in added.items():
-        is_in_strings = name in ("points", "responses", "first_points", "changed")
-        arrays[name] = np.where(
-            is_given & is_open if is_in_strings else is_given, values, arrays.get(name, _EMPTY[name])
-        )
-    return {name: np.take_along_axis(values, order, axis=1) for name, values in arrays.items()}
+    given, shape = scoring.given, arrays["items"].shape
+    column = columns_of(forms, form[given.student], scoring.items)
+    is_on_form = column >= 0
+    at, is_open = (given.student[is_on_form], column[is_on_form]), arrays["items"] >= len(forms.items)
+
+    def where(name: str) -> Bools:
+        return _spread("changed", given[name].is_valid().to_numpy()[is_on_form], at, shape)
+
+    is_given, has_first = where("item_id"), where("first_points")
+    stands = {"points": where("points"), "responses": False, "first_points": has_first, "changed": has_first}
+    for name, values in cells:
+        added = _spread(name, values[is_on_form], at, shape)
+        if name == "positions":
+            order = np.argsort(np.where(is_given, added, np.iinfo(np.int16).max), axis=1, kind="stable")
+        elif name != "items":
+            is_used = is_given & (is_open | stands.get(name, True))
+            arrays[name] = np.where(is_used, added, arrays.get(name, _EMPTY[name]))
+    return {name: np.take_along_axis(arrays.pop(name), order, axis=1) for name in list(arrays)}
 
 
-def _sessions(schools: pd.Series, *sources: _Lists) -> tuple[pd.DataFrame, Ints, Ints]:
+def _sessions(schools: pd.Series, *sources: Lists) -> tuple[pd.DataFrame, Ints, Ints]:
     """The sessions, and the row in them of each record of the two sources."""
     found, runs = [], []
     for source in sources:
         (session, ids), (proctor, proctors) = source.texts("session_id"), source.texts("proctor_id")
-        is_new = (source.place == 0) | (np.diff(session, prepend=-2) != 0) | (np.diff(proctor, prepend=-2) != 0)
+        is_new = source.place == 0
+        is_new[1:] |= (session[1:] != session[:-1]) | (proctor[1:] != proctor[:-1])
         starts = np.flatnonzero(is_new)
         runs.append(np.diff(starts, append=len(is_new)))
         columns = {

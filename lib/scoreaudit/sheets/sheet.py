@@ -1,6 +1,7 @@
 """What a detector is given: a whole test, or a bundle of its whole schools."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,12 @@ import pandas as pd
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.met import read_met
 from scoreaudit.stats.answers import Answers
-from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds, group_means
+from scoreaudit.stats.arrays import Bools, Floats, Ints, chunks, group_bounds, group_means
 from scoreaudit.stats.met import Met
 from scoreaudit.stats.students.patterned_marks import filled_in_endings
 from scoreaudit.warehouse.schema import ROOM, TestId
 
+STUDENTS_AT_ONCE = 25_000
 AT_FAULT = "there is a fault in the data: "
 NEEDS_A_FORM = "the method needs a fixed form, and does not apply to a test from a bank"
 NO_ACCOMMODATION = {
@@ -41,6 +43,9 @@ class Sheet:
 
     def take(self, rows: Ints | Bools | slice) -> "Sheet":
         return Sheet(self.test, self.students.iloc[rows].reset_index(drop=True), self.forms)
+
+    def in_chunks(self) -> Iterator["Sheet"]:
+        return map(self.take, chunks(len(self), STUDENTS_AT_ONCE))
 
     @cached_property
     def form(self) -> Ints:
@@ -131,6 +136,8 @@ class Sheet:
         """A number for each student that looks random, and follows from the answers alone: ids must decide nothing."""
         marks = self.letters.view(np.uint8)
         if not marks.shape[1] and len(self.forms.bank):
+            if len(self) > STUDENTS_AT_ONCE:  # a whole test's `met` would be held only for this
+                return np.concatenate([part.lots for part in self.in_chunks()])
             marks = ((self.met.items + 1) * 16 + self.met.points + 1).view(np.uint32)
         weights = np.random.default_rng(0).integers(2**32, size=marks.shape[1], dtype=np.uint32)
         return pd.util.hash_array(np.einsum("sp,p->s", marks, weights))

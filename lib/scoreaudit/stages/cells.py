@@ -50,7 +50,11 @@ class Group:
         return sorted(set(self.cells.frame))
 
     def parts(self, frame: str) -> list[pa.Table]:
-        return [unpack_rows(packed) for packed in self.cells.rows[self.cells.frame == frame]]
+        return list(self.each_part(frame))
+
+    def each_part(self, frame: str) -> Iterator[pa.Table]:
+        """Unpacked one at a time."""
+        return map(unpack_rows, self.cells.rows[self.cells.frame == frame])
 
     def rows(self, table: Table, columns: Sequence[str] | None = None) -> pa.Table:
         """What was packed of a table, in its types."""

@@ -7,17 +7,19 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from scoreaudit.settings import Settings
 from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, other_covariates, to_frame
 from scoreaudit.sheets.faults import whole_test
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.history import link_scores, linked_tests
+from scoreaudit.sheets.records import compacted
 from scoreaudit.sheets.reference import Reference
 from scoreaudit.sheets.referring import referred_forms
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stages.cells import Cell, Group, for_each, packed, together, unpacked
 from scoreaudit.stages.scope import Scope
 from scoreaudit.warehouse.packing import pack_rows
-from scoreaudit.warehouse.schema import ROOM, TEST
+from scoreaudit.warehouse.schema import ROOM, TEST, TEXT
 from scoreaudit.warehouse.tables.analysis import DATA_FAULTS
 from scoreaudit.warehouse.tables.inputs import ITEMS, RESPONSES
 
@@ -49,6 +51,8 @@ def sheets(responses: DataFrame, items: DataFrame, scope: Scope, references: Dat
 def sheet_of(group: Group) -> Sheet:
     """From all or some of one test's bundles."""
     scores, answers = (pa.concat_tables(group.parts(frame)) for frame in (SCORES, ANSWERS))
+    if answers["met"].null_count < len(answers):  # or taking a few students would copy all their items each time
+        answers = answers.combine_chunks()
     students = pa.table(scores.columns + answers.columns, scores.column_names + answers.column_names)
     forms = Forms(group.parts(ITEMS.name)[0].to_pandas(), *map(Reference, group.parts(REFERENCE)))
     return Sheet(group.test, to_frame(students), forms)
@@ -63,12 +67,17 @@ def _as_table(faults: list[dict[str, object]]) -> pa.Table:
     return pa.Table.from_pylist(faults, DATA_FAULTS.arrow_schema).drop_columns(TEST)
 
 
+def _students(group: Group, settings: Settings) -> pa.Table:
+    covariates = [(name, TEXT) for name in other_covariates(settings)]
+    schema = pa.schema([*map(RESPONSES.arrow_schema.field, STUDENT_COLUMNS), *covariates])
+    parts = (part.drop_columns(TEST).rename_columns(schema.names) for part in group.each_part(RESPONSES.name))
+    return pa.concat_tables([compacted(part.cast(schema)) for part in parts] or [schema.empty_table()])
+
+
 def _bundle(scope: Scope, group: Group) -> Iterator[Cell]:
     """The test's own cells, and its scores for each test that is linked to it."""
-    test, rows = group.test, group.rows(RESPONSES, STUDENT_COLUMNS)
-    for place, name in enumerate(other_covariates(scope.settings)):
-        rows = rows.append_column(name, pa.concat_tables(group.parts(RESPONSES.name))[f"covariate_{place}"])
-    sheet, faults = make_sheet(test, rows, group.rows(ITEMS).drop_columns(TEST).to_pandas(), scope.settings)
+    test, items = group.test, group.rows(ITEMS).drop_columns(TEST).to_pandas()
+    sheet, faults = make_sheet(test, _students(group, scope.settings), items, scope.settings)
     scores = pack_rows(sheet.students[["student_id", "score"]])
     yield from (Cell(other, None, repr(test), scores) for other in linked_tests(test, scope.sizes))
     if test in scope.sizes:

@@ -4,6 +4,8 @@ import re
 from datetime import datetime, timedelta
 from math import inf, nan
 
+# A typed column's times become the same text in any session, and those that pandas wrote can be read at all.
+STORED_TIMES = {"spark.sql.session.timeZone": "UTC", "spark.sql.legacy.parquet.nanosAsLong": "true"}
 OTHER_ORDER = -inf  # a date that can be read only with day and month the other way round
 _EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 _EARLIEST, _LATEST = 20 * 365 * _DAY, 130 * 365 * _DAY

@@ -10,7 +10,7 @@ FEWEST_TWINS, LEAST_SHARE = 4, 0.1  # different sheets that two rooms share, or 
 MOST_OF_A_SMALL_ROOM = 2 / 3  # with that share, two are enough
 
 
-def log_variety(n_wrong: Ints, n_items: int, knows_options: bool) -> np.ndarray:
+def log_variety(n_wrong: Ints, n_items: Ints | int, knows_options: bool) -> np.ndarray:
     """Log of how many strings are about as likely as one with so many wrong.
 
     It counts the root of the ways to choose those items, since the hard ones are missed most.

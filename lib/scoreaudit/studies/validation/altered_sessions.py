@@ -34,7 +34,8 @@ class Records:
         self.n_seats = np.bincount(self.student[self.seat_starts], minlength=len(lists))
 
     def __getitem__(self, name: str) -> Any:
-        return pc.struct_field(self.values, name)
+        values = pc.struct_field(self.values, name)
+        return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
     def with_fields(self, **changed: Any) -> pd.arrays.ArrowExtensionArray:
         fields = list(self.values.type)
