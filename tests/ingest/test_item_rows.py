@@ -1,15 +1,23 @@
 """A row per student and item: banks, forms and sessions."""
 
+import re
 from datetime import datetime
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from tests.ingest.loading import load, write
+from tests.ingest.nights import deliver, night, stored
 
 from scoreaudit.errors import InputError
-from scoreaudit.ingest import reasons
+from scoreaudit.ingest import delivery, reasons
 from scoreaudit.ingest.rows.times import OTHER_ORDER, clock_seconds
 from scoreaudit.ingest.typed import entry, is_mathematical
+from scoreaudit.spark.properties import with_properties
+from scoreaudit.studies.simulate.frames import simulate_state
+from scoreaudit.studies.simulate.state import State
 from scoreaudit.warehouse.schema import NO_GRADE
+from scoreaudit.warehouse.store import Warehouse
 
 ITEMS = ["mc,B,", 'multi,"A,C",2', "two,C;A,", "typed,12.5|25/2,", "word,triangle,", "essay,,4"]
 
@@ -99,7 +107,9 @@ def test_a_bank_needs_no_settings_grade_or_school(spark, tmp_path):
     assert "1 rows have an answered_at that is not a date" in loaded.summary.notes[0]
     assert loaded.used.answers.isna().all() and loaded.items.position.isna().all()
     assert loaded.used[["grade", "school_id"]].drop_duplicates().values.tolist() == [[NO_GRADE, "c1"]]
-    assert not {"ANA'", "NAME", "DOG"} & set(repr([loaded.used.values, loaded.rejected.values]).upper().split())
+    assert not re.search(
+        "Ana|ANA|(?i:name is|my dog)", repr([loaded.used.values.tolist(), loaded.rejected.values.tolist()])
+    )
 
 
 def test_a_form_keeps_its_items_only_where_strings_cannot_say_all(spark, tmp_path):
@@ -134,3 +144,47 @@ def test_a_form_keeps_its_items_only_where_strings_cannot_say_all(spark, tmp_pat
     keys.write_text(keys.read_text().replace("position", "number"))
     with pytest.raises(InputError, match=r"paper.csv: it has strings .* give its key a column `position`"):
         load(spark, [by_item, on_paper], keys, max_unusable=1)
+
+
+def test_a_form_is_the_same_test_as_strings_and_as_rows_per_item(spark, tmp_path):
+    """Its fingerprint covers all that the findings are made from."""
+    state = simulate_state(State(seed=2, schools=2, years=1, subjects=("math",), forms=2, first_answers=True))
+    students = state.responses.dropna(subset="answers")
+    students.to_csv(tmp_path / "strings.csv", index=False)
+    state.items.to_csv(keys := tmp_path / "keys.csv", index=False)
+    rows = students.merge(state.items[["year", "grade", "subject", "form", "position", "item_id", "key"]])
+    for name, column in (("answers", "response"), ("first_answers", "first_response")):
+        rows[column] = [marks[place - 1].strip(".") for marks, place in zip(rows.pop(name), rows.position, strict=True)]
+    rows["points"] = (rows.response == rows.pop("key")).astype(int)
+    rows.sample(frac=1, random_state=0).to_csv(tmp_path / "rows.csv", index=False)
+    assert load(spark, tmp_path / "rows.csv", keys).tests == load(spark, tmp_path / "strings.csv", keys).tests
+
+
+@pytest.mark.filterwarnings("ignore:The pyarrow engine")
+def test_a_bank_from_night_to_night(spark, tmp_path):
+    warehouse, bank = Warehouse(spark, str(tmp_path / "warehouse")), "year,subject,item_id,key"
+    rows = pd.DataFrame({"student_id": list("aabb"), "item_id": ["m1", "m2"] * 2, "response": ["A", "cube"] * 2})
+    time = pd.to_datetime(["2024-04-30 09:15:00"] * 4).as_unit("ns")
+    rows = rows.assign(year=2024, subject="law", site_id="c1", answered_at=time.tz_localize("UTC").as_unit("us"))
+    rows[:2].to_parquet(first := str(tmp_path / "a.parquet"))
+    rows.assign(answered_at=time)[2:].to_parquet(second := str(tmp_path / "b.parquet"))
+    keys = deliver(tmp_path / "bank.csv", bank, "2024,law,m1,A", "2024,law,m2,square")
+    with with_properties(spark, {"spark.sql.session.timeZone": "Asia/Tokyo"}):
+        night(warehouse, [first, second], keys)
+    before = stored(warehouse, "loaded_tests")[0]["fingerprint"]
+
+    Path(second).unlink()
+    summary = night(warehouse, [], deliver(tmp_path / "bank.csv", bank, "2024,law,m2,cube", "2024,law,m1,B"))
+    assert "b.parquet" in summary.notes[0] and stored(warehouse, "loaded_tests")[0]["fingerprint"] != before
+    met = {row["student_id"]: row["met"] for row in stored(warehouse, "responses")}
+    assert {item["answered_at"] for own in met.values() for item in own} == {seconds(2024, 4, 30, 9, 15)}
+    assert [[(item["response"], item["points"]) for item in met[student]] for student in "ab"] == [
+        *[[("A", None), ("CUBE", None)], [("A", None), (None, 0)]]
+    ]
+
+    lines = ["year,subject,site_id,student_id,item_id,response", "2024,law,c1,a,m2,cone", "2024,law,c1,b,m1,B"]
+    summary = night(warehouse, [str(write(tmp_path / "c.csv", *lines, "2024,law,c1,b,m2,4"))])
+    assert summary.set_aside == {reasons.SPLIT: 2, reasons.SUPERSEDED: 2}
+    delivery.erase(warehouse, ["a"], "erasure")
+    left = stored(warehouse, "responses") + stored(warehouse, "rejected_rows")
+    assert [row["student_id"] for row in left if row["met"]] == ["b", "b"]

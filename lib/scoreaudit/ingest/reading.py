@@ -29,6 +29,7 @@ EARLIER_KEYS = "@"  # joins a path to the fingerprint of what it held before
 _LIKELY_NAMES = {
     "answers": "answer|resp|string|marks",
     "scale_score": "score|scale|^ss$",
+    "points": "score|point|correct",
     "classroom_id": "class|room|section",
     "form": "form|booklet|version",
 }
@@ -292,8 +293,9 @@ def overlooked_columns(path: str, header: Sequence[str], layout: ResponsesLayout
 
 
 def _lacking(binding: Binding, layout: ResponsesLayout) -> list[str]:
-    of_other_shape = "answers" if has_item_rows(binding, layout) else None
-    return [name for name in _LIKELY_NAMES if name not in binding and name not in (*layout.columns, of_other_shape)]
+    has_points = "points" in binding or "points" in layout.columns
+    unlikely = ("answers", None if has_points else "scale_score") if has_item_rows(binding, layout) else ("points",)
+    return [name for name in _LIKELY_NAMES if name not in binding and name not in (*layout.columns, *unlikely)]
 
 
 def _is_right_or_wrong(batch: Batch, layout: ResponsesLayout, keys: key_store.Keys) -> bool:

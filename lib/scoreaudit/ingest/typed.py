@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 BETWEEN_PARTS = ";"  # their order counts; that of options with a comma between does not
+RISING_OPTIONS = "A?B?C?D?E?F?G?H?"
 LONGEST = 24
 MOST_DIGITS = 8  # in anything but one number: more may be a telephone number
 _BETWEEN = r"(?:\bAND\b|[\s,;|/&+])"
@@ -19,13 +20,14 @@ _FUNCTIONS = re.compile(r"(?<![A-Z])(SQRT|SIN|COS|TAN|LOG|ABS|EXP)(?![A-Z])")
 def chosen_options(text: str, letters: Mapping[str, str], in_order: bool = False, joined: bool = False) -> str | None:
     """`c, a` as `A,C`, or None if the text is no list of options. letters: by mark.
 
-    in_order: each is the answer to another part, unless `;` shows where parts end. joined: `CA` is such a list too.
+    in_order: each answers another part, unless `;` shows where parts end. joined: `CA` is a list too, as `AC` is.
     """
     parts = text.upper().split(BETWEEN_PARTS) if in_order else [text.upper()]
     chosen = []
     for part in parts:
         words = re.split(_BETWEEN, re.sub(r"""[][(){}"']""", "", part))
-        marks = [mark for word in filter(None, words) for mark in (word if joined and word not in letters else [word])]
+        runs = [word not in letters and (joined or re.fullmatch(RISING_OPTIONS, word)) for word in words]
+        marks = [mark for word, is_run in zip(words, runs, strict=True) for mark in (word if is_run else [word])]
         chosen.append([letters.get(mark, "") for mark in marks])
     if not any(chosen) or not all(map(all, chosen)):
         return None
@@ -44,7 +46,7 @@ def entry(text: str, decimal: str | None) -> str:
         text = re.sub(group, "", text)
     if decimal == ",":
         text = re.sub(r"(?<![A-Z)]),(?=\d)", ".", text)
-    text = re.sub(r"(?<![\d.:])(?=\.?\d)(\d*)(?:\.(\d*))?", _plain_number, text)
+    text = re.sub(r"(?<![\d.:])(?<!\d,(?=0\d))(?=\.?\d)(\d*)(?:\.(\d*))?", _plain_number, text)
     return "0" if text == "-0" else text
 
 

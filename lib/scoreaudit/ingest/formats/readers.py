@@ -102,7 +102,7 @@ def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Lay
     table = open_typed(files, alike, kind)
     bindings = bind(alike[0].path, table.columns, layout, role)
     separator = layout.coding.separator if isinstance(layout, ResponsesLayout) else ""
-    times = {place for binding in bindings for place in binding.columns.get("seconds", ())}
+    times = {place for own in bindings for name in ("seconds", "steps") for place in own.columns.get(name, ())}
     cells = [
         f"{_as_text(table.schema[place], ';' if place in times else separator)} AS c{place}"
         for place in _places(bindings)

@@ -20,7 +20,7 @@ from scoreaudit.ingest.keys.numbers import with_numbers
 from scoreaudit.ingest.rows.coding import Decoder
 from scoreaudit.ingest.rows.columns import Role, missing_column
 from scoreaudit.ingest.rows.fields import BETWEEN_ITEMS, NO, NOTHING, YES, read_fields
-from scoreaudit.ingest.typed import BETWEEN_PARTS, chosen_options, entry
+from scoreaudit.ingest.typed import BETWEEN_PARTS, RISING_OPTIONS, chosen_options, entry
 from scoreaudit.settings.inputs import InputSettings, Status
 from scoreaudit.warehouse.schema import TEST, TestId
 
@@ -88,7 +88,7 @@ class KeyMarks:
         return "|".join(dict.fromkeys(spelt))
 
     def _options(self, text: str) -> str | None:
-        is_list = re.search(r"[,;&]|\bAND\b|^[A-K]( *[+ ] *[A-K])+$", text) and not (
+        is_list = re.search(rf"[,;&]|\bAND\b|^[A-K]( *[+ ] *[A-K])+$|^{RISING_OPTIONS}$", text) and not (
             self.decimal == "," and re.fullmatch(r"\d+,\d+", text)
         )
         return chosen_options(text, self.letters, BETWEEN_PARTS in text) if is_list else None

@@ -16,7 +16,7 @@ from scoreaudit.ingest.keys.files import LAST_USUAL_LETTER
 from scoreaudit.ingest.rows.coding import RIGHT, UNKNOWN, Decoder
 from scoreaudit.ingest.rows.fields import NOTHING
 from scoreaudit.ingest.rows.times import OTHER_ORDER, clock_seconds
-from scoreaudit.ingest.typed import BETWEEN_PARTS, chosen_options, entry, is_mathematical, is_number
+from scoreaudit.ingest.typed import BETWEEN_PARTS, LONGEST, chosen_options, entry, is_mathematical, is_number
 from scoreaudit.settings.inputs import ResponsesLayout
 
 ANSWER = ("response", "mark", "points")  # `mark` is the response as one character, in the file's coding
@@ -187,8 +187,9 @@ class CellReader:
             options = chosen_options(response, self._letters, in_order, joined)
         else:
             options = chosen_options(response, _USUAL, BETWEEN_PARTS in response)
-        text = options if options and len(options) < 20 else entry(response, self.layout.decimal)
-        return text if text == options or text in accepted or is_mathematical(text) else None
+        if (text := entry(response, self.layout.decimal)) in accepted:
+            return text
+        return options if options and len(options) <= LONGEST else text if is_mathematical(text) else None
 
     def _meaning(self, mark: str) -> str:
         return self._decoder.table.get(mark, mark)
