@@ -1,6 +1,7 @@
 """Put a test's rows in order, give each student a comparable score, and cut the test into bundles of whole schools."""
 
 import math
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from scoreaudit.settings import Settings
 from scoreaudit.sheets.faults import find_faults, without_faults
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.mending import with_points_as_given, with_unchanged_firsts
-from scoreaudit.sheets.records import compacted
+from scoreaudit.sheets.met import Scoring
+from scoreaudit.sheets.records import Lists, compacted, release_memory
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Floats, Ints, chunks
 from scoreaudit.stats.irt.quick_ability import quick_abilities
@@ -47,8 +49,10 @@ def make_sheet(
     test: TestId, rows: pa.Table, items: pd.DataFrame, settings: Settings
 ) -> tuple[Sheet, list[dict[str, object]]]:
     """rows: the test's responses, in any order; items: its rows of `items`. Also returns its `data_faults`."""
-    rows = compacted(rows).combine_chunks()  # step by step, so that no more than two copies are held
-    rows = rows.sort_by([(name, "ascending") for name in (*ROOM, "student_id")])
+    in_order = methodcaller("sort_by", [(name, "ascending") for name in (*ROOM, "student_id")])
+    for step in (compacted, pa.Table.combine_chunks, in_order):  # so that no more than two copies are ever held
+        rows = step(rows)
+        release_memory()
     students = to_frame(rows)
     new_school = _changes(students.school_id)
     students["school"] = new_school.cumsum(dtype=np.int32)
@@ -60,7 +64,7 @@ def make_sheet(
     students = with_points_as_given(with_unchanged_firsts(students, forms.width), forms, form)
     faults = find_faults(Sheet(test, students, forms))
     students = without_faults(faults)
-    students["score"] = _comparable_scores(faults.sheet, students, settings)
+    students["score"] = _comparable_scores(students, forms, form, settings)
     return Sheet(test, students, forms), faults.rows
 
 
@@ -87,9 +91,8 @@ def _changes(values: pd.Series) -> np.ndarray:
     return np.diff(pd.factorize(values)[0], prepend=-1) != 0
 
 
-def _comparable_scores(read: Sheet, students: pd.DataFrame, settings: Settings) -> Floats:
-    """The scale score or, without one, the number right; on a bank, an ability. students: read's, without faults."""
-    forms, form = read.forms, read.form
+def _comparable_scores(students: pd.DataFrame, forms: Forms, form: Ints, settings: Settings) -> Floats:
+    """The scale score or, without one, the number right; on a bank, an ability."""
     has_answers = students["met" if forms.is_bank else "answers"].notna().to_numpy()
     reported = students.scale_score.to_numpy(float)
     standardise = settings.scores == "standardised"
@@ -99,15 +102,17 @@ def _comparable_scores(read: Sheet, students: pd.DataFrame, settings: Settings) 
     if not unscored.any() or (not standardise and np.isfinite(reported).any()):
         return scores
     if forms.is_bank:
-        abilities = _abilities(forms.bank, read.met.items, np.where(has_answers[:, None], read.met.points, -1))
+        abilities = _abilities(forms.bank, students.met)
         return np.where(unscored, _z_scores(abilities) if standardise else abilities, scores)
     points = np.concatenate([forms.points(students.answers[rows], form[rows]) for rows in chunks(len(form), 50_000)])
     return np.where(unscored, _z_scores_within_forms(points, form, forms) if standardise else points, scores)
 
 
-def _abilities(bank: pd.DataFrame, items: Ints, points: Ints) -> Floats:
+def _abilities(bank: pd.DataFrame, met: pd.Series) -> Floats:
     if bank.empty:
-        return np.full(len(items), np.nan)
+        return np.full(len(met), np.nan)
+    scoring = Scoring(Lists(met), bank)
+    items, points = scoring.by_student([("items", scoring.items), ("points", scoring.marked()[1])]).values()
     middle_step = bank.steps.explode().astype(float).groupby(level=0).mean()
     a, b, c = (bank[name].astype(float).fillna(usual) for name, usual in (("a", 1), ("b", middle_step), ("c", 0)))
     return quick_abilities(items, points, *(each.to_numpy() for each in (bank.max_points, a, b, c)))

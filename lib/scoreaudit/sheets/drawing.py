@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scoreaudit.sheets.records import release_memory
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.arrays import Ints, group_bounds
 from scoreaudit.warehouse.schema import ROOM
@@ -23,6 +24,7 @@ def in_drawn_order(sheet: Sheet) -> Sheet:
 
     school, room = numbers(group_bounds(sheet.students.school.to_numpy())), numbers(sheet.room_bounds)
     rows = np.lexsort((tie_breaks, sheet.lots, room, school))
+    release_memory()
     students = sheet.take(rows).students
     for name, groups in (("school", school), ("room", room)):
         students[name] = (np.diff(groups[rows], prepend=-1) != 0).cumsum(dtype=np.int32)

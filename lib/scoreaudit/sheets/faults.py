@@ -73,15 +73,19 @@ def whole_test(kind: str, detail: str) -> dict[str, object]:
 
 def find_faults(sheet: Sheet) -> Faults:
     codes = score_codes(sheet.students.scale_score.to_numpy(float))
-    answered = sheet.answered if sheet.answered.any() else sheet.took_part
+    summary = None if sheet.answered.any() or sheet.forms.bank.empty else list(map(_in_brief, sheet.in_chunks()))
+    met = pd.concat(summary, ignore_index=True) if summary else None
+    answered = sheet.answered if met is None else met.n_answers.to_numpy() > 0
     faults = Faults(sheet, np.full(len(sheet), -1), sheet.students.scale_score.isin(codes).to_numpy(), answered)
     if sheet.students.met.notna().any():
         for kind, detail, students in faults_of_records(sheet):
             faults.of_test(kind, detail, students)
     if sheet.answered.any():
         _find_in_answers(faults)
-    elif answered.any():
-        _find_in_items_met(faults)
+    elif met is not None and answered.any():
+        string = np.where(answered, met.groupby(list(met), dropna=False).ngroup(), -1)
+        variety = log_variety(met.n_short.to_numpy(), met.n_answers.to_numpy(), sheet.forms.is_bank)
+        _find_repeats(faults, string, variety, met[["marks"]].to_numpy())
     listed = ", ".join(f"{code:.15g}" for code in codes[:5])
     advice = f"a score far from all others ({listed}) was not used. If it means no score, list it in input.no_score."
     faults.of_rooms("score_code", faults.has_code, advice, whole=faults.has_code & answered)
@@ -141,19 +145,16 @@ def _find_in_answers(faults: Faults) -> None:
         faults.of_test(kind, detail)
 
 
-def _find_in_items_met(faults: Faults) -> None:
-    """Without strings of options. Records that differ in their times are two sittings, however alike the answers."""
-    met, forms = faults.sheet.met, faults.sheet.forms
-    marks = (met.items * 32 + met.points) * 1_000_003 + met.responses  # it may wrap around
-    facts = pd.DataFrame(
-        {"marks": marks @ np.random.default_rng(0).integers(2**31, size=marks.shape[1], dtype=np.int32)}
-    )
-    facts = facts.assign(
-        lots=faults.sheet.lots, seconds=np.fmax.reduce(met.seconds, 1), time=np.fmax.reduce(met.times, 1)
-    )
-    string = np.where(faults.answered, facts.groupby(list(facts), dropna=False).ngroup(), -1)
-    n_short = (met.answered & (met.points < forms.bank.max_points.to_numpy(np.int8)[met.items])).sum(axis=1)
-    _find_repeats(faults, string, log_variety(n_short, met.answered.sum(axis=1), forms.is_bank), marks)
+def _in_brief(sheet: Sheet) -> pd.DataFrame:
+    """What tells records apart without strings of options. Those that differ in their times are two sittings."""
+    met, most = sheet.met, sheet.forms.bank.max_points.to_numpy(np.int8)
+    cells = pd.util.hash_array((met.items.astype(np.int64) * 32 + met.points << 32 | met.responses + 1).ravel())
+    facts = {
+        "marks": (cells.reshape(met.items.shape) * met.answered).sum(axis=1),
+        "n_answers": met.answered.sum(axis=1),
+        "n_short": (met.answered & (met.points < most[met.items])).sum(axis=1),
+    }
+    return pd.DataFrame(facts).assign(seconds=np.fmax.reduce(met.seconds, 1), time=np.fmax.reduce(met.times, 1))
 
 
 def _find_repeats(faults: Faults, string: Ints, variety: np.ndarray, marks: np.ndarray) -> None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreaudit.sheets.forms import Forms, string_bytes
-from scoreaudit.sheets.records import Lists
+from scoreaudit.sheets.records import Lists, release_memory
 from scoreaudit.stats.answers import LETTERS, NOT_PRESENTED
 from scoreaudit.stats.arrays import Bools, Ints
 from scoreaudit.stats.met import FIRST_TYPED, NONE, Met
@@ -56,6 +56,15 @@ class Scoring:
         right = pa.array(accepted.index.to_numpy(np.int64) << 32 | response_numbers(accepted))
         return pc.is_in(items.astype(np.int64) << 32 | responses, right).to_numpy(zero_copy_only=False)
 
+    def by_student(self, cells: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Fields of `Met` for a bank, from a value for each record. Items that do not count leave no gap."""
+        counts, lengths = self.items >= 0, self.given.lengths
+        if not counts.all():
+            lengths = lengths - np.bincount(self.given.student[~counts], minlength=len(lengths))
+        is_filled = np.arange(max(lengths.max(initial=0), 1)) < lengths[:, None]
+        kept = slice(None) if counts.all() else counts
+        return {name: _spread(name, values[kept], is_filled, is_filled.shape) for name, values in cells}
+
     def _most(self, unknown: int) -> Ints:
         return np.append(self.bank.max_points.fillna(unknown).to_numpy(np.int8), np.int8(unknown))
 
@@ -70,15 +79,13 @@ def columns_of(forms: Forms, form: Ints, items: Ints) -> Ints:
 
 def read_met(students: pd.DataFrame, forms: Forms, form: Ints) -> tuple[Met, pd.DataFrame]:
     """Also returns the sessions, in order: `school_id`, `session_id`, and the `proctor_id` of most of each."""
+    release_memory()
     given, parts = Lists(students.met), Lists(students.sessions)
     sessions, of_cell, of_part = _sessions(students.school_id, given, parts)
     scoring = Scoring(given, forms.bank)
     cells = chain(_given_cells(scoring), [("sessions", of_cell)] if given.has("session_id") else [])
-    counts = scoring.items >= 0
     if forms.is_bank:
-        lengths = given.lengths - np.bincount(given.student[~counts], minlength=len(students))
-        is_filled = np.arange(max(lengths.max(initial=0), 1)) < lengths[:, None]
-        arrays = {name: _spread(name, values[counts], is_filled, is_filled.shape) for name, values in cells}
+        arrays = scoring.by_student(cells)
     else:
         arrays = _from_strings(students, forms, form)
         if len(of_part):
@@ -86,8 +93,9 @@ def read_met(students: pd.DataFrame, forms: Forms, form: Ints) -> tuple[Met, pd.
             by_part[parts.student, parts.place] = of_part
             part = np.where(parts.lengths[:, None] == 1, 0, forms.parts[form])
             arrays["sessions"] = np.take_along_axis(by_part, part, axis=1)
-        if counts.any():
+        if (scoring.items >= 0).any():
             arrays = _with_delivery(arrays, cells, scoring, forms, form)
+    release_memory()
     shape = arrays["items"].shape
     return Met(**{name: arrays.get(name, np.broadcast_to(empty, shape)) for name, empty in _EMPTY.items()}), sessions
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from scoreaudit.stats.arrays import Ints
 
+MOST_BYTES_KEPT = 2**26
 _REPEATED = ("item_id", "session_id", "proctor_id")
 
 
@@ -38,12 +39,14 @@ class Lists:
         return bool(self[name].null_count < len(self.values))
 
     def numbers(self, name: str, empty: Any) -> np.ndarray:
-        return self[name].fill_null(empty.item()).to_numpy().astype(empty.dtype, copy=False)
+        values = self[name].fill_null(empty.item()) if self[name].null_count else self[name]
+        return values.to_numpy().astype(empty.dtype, copy=False)
 
     def texts(self, name: str) -> tuple[Ints, pd.Index]:
         """Each one's number, -1 for a null, and the texts."""
         coded = _coded(self[name])
-        return coded.indices.fill_null(-1).to_numpy(), pd.Index(coded.dictionary.to_pylist(), dtype=object)
+        numbers = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return numbers.to_numpy(), pd.Index(coded.dictionary.to_pylist(), dtype=object)
 
     def with_fields(self, changed: Mapping[str, Any]) -> pa.ListArray:
         names = [field.name for field in self.values.type]
@@ -59,6 +62,12 @@ def compacted(rows: pa.Table) -> pa.Table:
     met = Lists(rows["met"])
     coded = met.with_fields({name: _coded(met[name]) for name in _REPEATED})
     return rows.set_column(rows.column_names.index("met"), "met", coded)
+
+
+def release_memory() -> None:
+    """Arrow keeps what it has freed, and NumPy cannot use that."""
+    if pa.default_memory_pool().max_memory() > MOST_BYTES_KEPT:
+        pa.default_memory_pool().release_unused()
 
 
 def _coded(texts: pa.ChunkedArray) -> pa.DictionaryArray:

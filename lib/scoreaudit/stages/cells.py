@@ -11,13 +11,13 @@ from pyspark.sql import DataFrame, GroupedData
 from threadpoolctl import threadpool_limits
 
 from scoreaudit.privacy import TaskFailure, describe, is_debugging
+from scoreaudit.sheets.records import release_memory
 from scoreaudit.spark.frames import sql_columns, stacked
 from scoreaudit.warehouse.packing import pack_rows, unpack_rows
 from scoreaudit.warehouse.schema import TEST, Table, TestId
 from scoreaudit.warehouse.tables.analysis import SHEETS
 
 CELLS = SHEETS.arrow_schema
-MOST_BYTES_KEPT = 2**26
 
 
 class Cell(NamedTuple):
@@ -50,11 +50,7 @@ class Group:
         return sorted(set(self.cells.frame))
 
     def parts(self, frame: str) -> list[pa.Table]:
-        return list(self.each_part(frame))
-
-    def each_part(self, frame: str) -> Iterator[pa.Table]:
-        """Unpacked one at a time."""
-        return map(unpack_rows, self.cells.rows[self.cells.frame == frame])
+        return [unpack_rows(packed) for packed in self.cells.rows[self.cells.frame == frame]]
 
     def rows(self, table: Table, columns: Sequence[str] | None = None) -> pa.Table:
         """What was packed of a table, in its types."""
@@ -63,7 +59,9 @@ class Group:
         return pa.concat_tables(parts or [schema.empty_table()])
 
 
-def packed(rows: DataFrame, frame: str, by: Sequence[str] = TEST) -> DataFrame:
+def packed(
+    rows: DataFrame, frame: str, by: Sequence[str] = TEST, shape: Callable[[pa.Table], pa.Table] = lambda part: part
+) -> DataFrame:
     """Cells, each with rows that agree in the test or, if `by` says so, in the column `bundle`."""
 
     def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -72,7 +70,7 @@ def packed(rows: DataFrame, frame: str, by: Sequence[str] = TEST) -> DataFrame:
                 keys = batch.select(by).to_pandas(strings_to_categorical=True)
                 for own in keys.groupby(list(by), observed=True).indices.values():
                     first = batch.select(by).slice(own[0], 1).to_pylist()[0]
-                    part = pa.table(batch if len(own) == len(batch) else batch.take(own))
+                    part = shape(pa.table(batch if len(own) == len(batch) else batch.take(own)))
                     yield pa.RecordBatch.from_pylist([first | {"frame": frame, "rows": pack_rows(part)}], CELLS)
 
     return rows.mapInArrow(pack, sql_columns(CELLS))
@@ -126,8 +124,7 @@ def worker_task() -> Iterator[None]:
             raise
         raise TaskFailure(describe(error)) from None
     finally:
-        if pa.default_memory_pool().max_memory() > MOST_BYTES_KEPT:  # NumPy cannot use what Arrow keeps
-            pa.default_memory_pool().release_unused()
+        release_memory()
 
 
 @cache

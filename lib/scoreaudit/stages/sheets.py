@@ -12,7 +12,7 @@ from scoreaudit.sheets.bundles import STUDENT_COLUMNS, bundle_rows, make_sheet, 
 from scoreaudit.sheets.faults import whole_test
 from scoreaudit.sheets.forms import Forms
 from scoreaudit.sheets.history import link_scores, linked_tests
-from scoreaudit.sheets.records import compacted
+from scoreaudit.sheets.records import compacted, release_memory
 from scoreaudit.sheets.reference import Reference
 from scoreaudit.sheets.referring import referred_forms
 from scoreaudit.sheets.sheet import Sheet
@@ -39,7 +39,8 @@ def sheets(responses: DataFrame, items: DataFrame, scope: Scope, references: Dat
     responses = responses.withColumns(
         {name: F.coalesce(name, F.try_element_at("other_covariates", F.lit(name))) for name in ONCE_COVARIATES}
     )
-    students = packed(responses.select(*TEST, *STUDENT_COLUMNS, *covariates), RESPONSES.name)
+    responses = responses.select(*TEST, *STUDENT_COLUMNS, *covariates)
+    students = packed(responses, RESPONSES.name, shape=partial(_students, scope.settings))
     given = together(students, packed(items, ITEMS.name))
     if references is not None:
         cells = references.selectExpr(*TEST, "int(NULL) AS bundle", f"'{REFERENCE}' AS frame", "content AS rows")
@@ -53,6 +54,7 @@ def sheet_of(group: Group) -> Sheet:
     scores, answers = (pa.concat_tables(group.parts(frame)) for frame in (SCORES, ANSWERS))
     if answers["met"].null_count < len(answers):  # or taking a few students would copy all their items each time
         answers = answers.combine_chunks()
+        release_memory()
     students = pa.table(scores.columns + answers.columns, scores.column_names + answers.column_names)
     forms = Forms(group.parts(ITEMS.name)[0].to_pandas(), *map(Reference, group.parts(REFERENCE)))
     return Sheet(group.test, to_frame(students), forms)
@@ -67,17 +69,16 @@ def _as_table(faults: list[dict[str, object]]) -> pa.Table:
     return pa.Table.from_pylist(faults, DATA_FAULTS.arrow_schema).drop_columns(TEST)
 
 
-def _students(group: Group, settings: Settings) -> pa.Table:
+def _students(settings: Settings, rows: pa.Table) -> pa.Table:
     covariates = [(name, TEXT) for name in other_covariates(settings)]
     schema = pa.schema([*map(RESPONSES.arrow_schema.field, STUDENT_COLUMNS), *covariates])
-    parts = (part.drop_columns(TEST).rename_columns(schema.names) for part in group.each_part(RESPONSES.name))
-    return pa.concat_tables([compacted(part.cast(schema)) for part in parts] or [schema.empty_table()])
+    return compacted(rows.drop_columns(TEST).rename_columns(schema.names).cast(schema))
 
 
 def _bundle(scope: Scope, group: Group) -> Iterator[Cell]:
     """The test's own cells, and its scores for each test that is linked to it."""
     test, items = group.test, group.rows(ITEMS).drop_columns(TEST).to_pandas()
-    sheet, faults = make_sheet(test, _students(group, scope.settings), items, scope.settings)
+    sheet, faults = make_sheet(test, pa.concat_tables(group.parts(RESPONSES.name)), items, scope.settings)
     scores = pack_rows(sheet.students[["student_id", "score"]])
     yield from (Cell(other, None, repr(test), scores) for other in linked_tests(test, scope.sizes))
     if test in scope.sizes:
