@@ -86,7 +86,7 @@ def test_the_account_names_the_students_and_the_points(coached):
 def test_methods_that_need_a_form_say_so(coached):
     coverage = coached[3]["coverage"].set_index("detector")
     assert coverage.analysed[["tampering", "changes", "copying", "gains"]].all()
-    assert set(coverage.reason[["paper", "person_fit"]]) == {NEEDS_A_FORM}
+    assert set(coverage.reason[["paper", "person_fit", "timing", "preknowledge"]]) == {NEEDS_A_FORM}
 
 
 def test_no_finding_depends_on_the_names_of_sessions_or_schools(coached):

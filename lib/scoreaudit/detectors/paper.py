@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoreaudit.detectors.base import CannotFit, Detector, Frames, Model, Work, once_per_sheet
-from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.sheets.sheet import NEEDS_A_FORM, Sheet
 from scoreaudit.stats.answers import LETTERS
 from scoreaudit.stats.arrays import Bools, Floats, Ints, group_bounds
 from scoreaudit.stats.paper.item_logit import ItemLogit, fit_item_logit
@@ -77,6 +77,8 @@ def _with_answers(work: Work) -> Ints:
 
 def _check_sample(work: Work) -> Sample:
     paper = work.settings.paper
+    if work.sheet.forms.is_bank:
+        raise CannotFit(NEEDS_A_FORM)
     if paper.adjacent_years != "none" and f"prior:{work.sheet.test.subject}" not in work.sheet.other_scores:
         raise CannotFit("no scores from the year before are on file")
     if not _in_sample(work).any():

@@ -11,6 +11,7 @@ from scoreaudit.detectors.checks import with_check
 from scoreaudit.detectors.findings import JUDGED_ROOMS
 from scoreaudit.detectors.notable import student_rows
 from scoreaudit.detectors.timing import TIMES, times
+from scoreaudit.sheets.sheet import NEEDS_A_FORM
 from scoreaudit.stats.answers import Answers
 from scoreaudit.stats.arrays import Bools, Floats
 from scoreaudit.stats.calibration import q_values
@@ -37,6 +38,8 @@ class CompromisedItems:
 
 
 def _find_items(work: Work) -> CompromisedItems:
+    if work.sheet.forms.is_bank:
+        raise CannotFit(NEEDS_A_FORM)
     marked = work.sheet.forms.scored.compromised.eq(True).groupby(work.sheet.forms.scored["item"]).any().to_numpy(bool)
     if not marked.any():
         raise CannotFit("the key marks no item as compromised")

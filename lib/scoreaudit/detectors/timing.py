@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from scoreaudit.detectors.ability import ABILITY, FEWEST_STUDENTS, abilities, considered_answers
 from scoreaudit.detectors.base import CannotFit, Detector, Evidence, Frames, Model, Work, once_per_sheet
 from scoreaudit.detectors.notable import student_rows
-from scoreaudit.sheets.sheet import Sheet
+from scoreaudit.sheets.sheet import NEEDS_A_FORM, Sheet
 from scoreaudit.stats.arrays import Floats
 from scoreaudit.stats.copying.fast_matches import fast_matches, pairs_within
 from scoreaudit.stats.copying.similarity import chances_by_place
@@ -45,7 +45,7 @@ def _fit(work: Work) -> TimeModel:
     sheet, settings = work.sheet, work.settings.timing
     timed = sheet.drawn_order[sheet.students.seconds.notna().to_numpy()[sheet.drawn_order]]
     if not len(timed):
-        raise CannotFit("the test has no seconds per item")
+        raise CannotFit(NEEDS_A_FORM if sheet.forms.is_bank else "the test has no seconds per item")
     enough = min(ENOUGH_PER_ITEM * len(sheet.forms.names), MOST_STUDENTS)
     # Classmates with the same answers are in or out together, since only their ids put them in order.
     turn = np.append(0, np.diff(sheet.lots[timed]) != 0).cumsum()
