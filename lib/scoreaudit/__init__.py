@@ -6,7 +6,7 @@ from typing import Any
 
 from scoreaudit.public_names import PublicNames
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 sys.meta_path.insert(0, PublicNames())
 

@@ -13,7 +13,7 @@ import scoreaudit
 from scoreaudit.cli import main
 
 pytestmark = pytest.mark.formats
-RELEASES = {1: "187ab4c", 2: "2f57337", 3: "c3aa539"}
+RELEASES = {1: "187ab4c", 2: "2f57337", 3: "c3aa539", 4: "4a1846c"}
 OLD_PYTHON = ROOT / ".venv-spark35/bin/python"  # formats 1 and 2 need pandas 2
 KEPT = ("runs", "finding_history", "erased_students", "summary_statistics", "patterns", "incentives", "retest_plan")
 # The others follow the tampering score, or a fit whose rounding has changed.
@@ -22,7 +22,7 @@ OLD_NIGHTS = """
 import sys, scoreaudit
 from scoreaudit.cli import main
 keys, correction, student, *files = sys.argv[1:]
-assert "reference" not in dir(scoreaudit)
+assert scoreaudit.__version__ < "0.5"
 scoreaudit.run(files, keys, "warehouse")
 scoreaudit.erase(student, "warehouse")
 scoreaudit.run(correction, None, "warehouse")
@@ -41,7 +41,7 @@ def old(request, local, tmp_path_factory):
     code = subprocess.run(["git", "archive", request.param, "lib"], cwd=ROOT, check=True, capture_output=True).stdout
     subprocess.run(["tar", "x"], input=code, cwd=folder, check=True)
     with Processes(folder, PYTHONPATH=str(folder / "lib")) as release:
-        python = sys.executable if request.param == RELEASES[3] else OLD_PYTHON
+        python = OLD_PYTHON if request.param in (RELEASES[1], RELEASES[2]) else sys.executable
         said = release.call(python, "-c", OLD_NIGHTS, local.keys, local.correction, students[0], *local.files)
     return SimpleNamespace(
         commit=request.param,
@@ -78,7 +78,7 @@ def test_its_seal_is_intact_and_today_s_code_gives_its_results_where_the_method_
 
 def test_a_run_upgrades_it_and_loses_nothing(old, local, tmp_path):
     before = {name: table(old.root, name) for name in KEPT}
-    assert "language" not in table(old.root, "responses")
+    assert "met" not in table(old.root, "responses")
     summary = scoreaudit.run([*local.files, local.correction], local.keys, old.root)
     assert set(summary.files) == {"reread"}
     for name in ("responses", "classroom_findings", "tampering_students", "coverage", "shared_patterns", "sensitivity"):

@@ -98,6 +98,15 @@ def test_help_is_found_where_it_was_given_and_not_in_the_other_session():
     assert np.median((found / truth)[here.score > 3]) == pytest.approx(1, abs=0.2)
 
 
+def test_a_lesson_on_three_items_is_no_help():
+    seats = honest_seats(40, 30, seed=10)
+    hard = np.argsort(np.where(MOST == 1, MODEL.intercepts[:, 0], np.inf))[:3]
+    items = np.where(np.arange(30) < 3, np.resize(hard, 30), seats.items).astype(np.int32)
+    seats = seats._replace(items=items, points=np.where(np.arange(30) < 3, 1, seats.points).astype(np.int8))
+    assert np.median(S._score(seats, CURVES, SPREADS).score) > 3
+    assert (S.score_seats(seats, CURVES, SPREADS).score > 3).mean() <= 0.05
+
+
 @pytest.mark.parametrize("truth", [Spreads(0.2, 0.08, 0.15), Spreads(0.4, 0.25, 0.4)])
 def test_the_spreads_are_recovered_among_some_helped_groups(truth):
     honest = honest_seats(300, 25, seed=8, spreads=truth)

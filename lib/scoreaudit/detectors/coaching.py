@@ -71,7 +71,7 @@ def _fit(group: Callable[[Sheet], Grouping], scenario: str, work: Work) -> Hones
     """The sheet is in its drawn order, so its first rooms are a fair sample."""
     work[CREDIT]  # on the test, before the sample asks for it
     bounds = work.sheet.room_bounds
-    sheet = work.sheet.take(slice(bounds[min(bounds.searchsorted(ENOUGH_STUDENTS), len(bounds) - 1)]))
+    sheet = work.sheet.take(slice(bounds[bounds[:-1].searchsorted(ENOUGH_STUDENTS)]))
     if not len((grouping := group(sheet)).student):
         raise CannotFit("too few answers belong to such groups")
     sample = Work(sheet, work.settings, work.models)

@@ -49,7 +49,7 @@ def _check_students(steps: Steps, student_ids: tuple[str, str]) -> None:
     if student_ids[0] == student_ids[1]:
         raise InputError("--copier and --source name the same student. Name two.")
     found = steps.read(RESPONSES).where(F.col("student_id").isin(*student_ids))
-    rows = found.select("student_id", F.col("answers").isNotNull().alias("answered")).collect()
+    rows = found.select("student_id", F.expr("answers IS NOT NULL OR met IS NOT NULL").alias("answered")).collect()
     for option, student in zip(("--copier", "--source"), student_ids, strict=True):
         answered = [row.answered for row in rows if row.student_id == student]
         if len(answered) > 1:

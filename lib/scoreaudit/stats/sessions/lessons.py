@@ -1,7 +1,6 @@
 """A few items on which a group stands out, far more than on its others, are what one lesson leaves."""
 
 import numpy as np
-import pandas as pd
 
 from scoreaudit.stats.arrays import Bools, Ints
 from scoreaudit.stats.sessions.likelihoods import Curves, Seats
@@ -16,13 +15,12 @@ def taught_cells(seats: Seats, curves: Curves, nodes: Ints) -> Bools:
     item, group = seats.items[row, place], np.repeat(np.arange(len(seats.bounds) - 1), np.diff(seats.bounds))[row]
     chances, points = curves.own[item, :, nodes[row]], np.arange(curves.own.shape[1])
     expected = chances @ points
-    cells = {"excess": seats.points[row, place] - expected, "variance": chances @ points**2 - expected**2, "n": 1}
-    by_item = pd.DataFrame(cells).groupby([group, item])
-    sums = by_item.sum()
-    totals = sums.groupby(level=0).transform("sum")
-    z = (sums.excess - sums.variance * totals.excess / totals.variance) / np.sqrt(sums.variance + 0.25)
-    z = z.where(sums.n >= FEWEST_STUDENTS, 0)
-    is_taught = (z > STANDS_OUT) & (z.groupby(level=0).rank(method="min", ascending=False) <= FEW_ITEMS)
+    keys, cell_key, n_students = np.unique(group * len(curves.own) + item, return_inverse=True, return_counts=True)
+    excess = np.bincount(cell_key, seats.points[row, place] - expected)
+    variance, owner = np.bincount(cell_key, chances @ points**2 - expected**2), keys // len(curves.own)
+    usual = variance * np.bincount(owner, excess)[owner] / np.bincount(owner, variance)[owner]
+    z = (excess - usual) / np.sqrt(variance + 0.25) * (n_students >= FEWEST_STUDENTS)
+    rank = np.lexsort((-z, owner)).argsort() - owner.searchsorted(owner)
     taught = np.zeros(seats.points.shape, bool)
-    taught[row, place] = is_taught.to_numpy()[by_item.ngroup()]
+    taught[row, place] = ((z > STANDS_OUT) & (rank < FEW_ITEMS))[cell_key]
     return taught
