@@ -12,6 +12,7 @@ from tests.report.reading import everything_in, read_csv, words_of
 from scoreaudit.report import plots
 from scoreaudit.report.build import write_report
 from scoreaudit.report.contents import gather_contents
+from scoreaudit.report.delivered_grids import common_items_grid
 from scoreaudit.report.grids import Mark
 from scoreaudit.report.names import name_of_test, room_path, school_path, session_path
 from scoreaudit.report.pages.room import room_page
@@ -137,6 +138,18 @@ def test_a_flagged_class_is_drawn_over_all_its_sessions(bank, drawn):
         assert "hard items \N{EN DASH} Not analysed Not analysed, because the method needs a fixed form" in words_of(
             path
         )
+
+
+def test_a_pair_on_a_bank_is_drawn_on_the_items_that_were_compared(bank):
+    site = Site(gather_contents(bank.source), Pseudonyms())
+    assert site.clusters
+    for cluster in site.clusters:
+        for pair in cluster.pairs:
+            grid, matched = common_items_grid(cluster.students.delivery, cluster.labels, [pair["rows"]], True)
+            counts = [cells.any(axis=0).sum() for cells in (grid.marks != Mark.NONE, matched, grid.outlined)]
+            assert counts == [pair["items_compared"], pair["matches"], pair["wrong_matches"]]
+    for page in (bank.out / "pairs").iterdir():
+        assert "need a fixed form, and do not apply" in words_of(page) and "When the answers" in words_of(page)
 
 
 def test_an_online_report_gives_away_nothing_and_speaks_of_no_paper(bank):

@@ -61,6 +61,4 @@ def _as_compared(room: RoomEvidence, student: str, left_out: Sequence[int] | Non
     """One sheet, on which all that the score left out counts as filled in. An older run stored no such list."""
     sheet = room.take(np.flatnonzero(room.student_ids == student)[:1])
     positions, listed = np.arange(sheet.options.shape[1]) + 1, [] if left_out is None else left_out
-    if given := sheet.delivery:
-        sheet = replace(sheet, delivery=replace(given, left_out=given.left_out | np.isin(given.positions, listed)))
     return replace(sheet, filled_in=sheet.filled_in | np.isin(positions, listed))

@@ -48,19 +48,23 @@ def delivered_grid(
     )
 
 
-def common_items_grid(given: Delivery, labels: list[str], pairs: Sequence[tuple[int, int]]) -> tuple[Grid, Bools]:
-    """The items that a pair of rows both met, in the order of the first to meet each, with shared mistakes outlined.
+def common_items_grid(
+    given: Delivery, labels: list[str], pairs: Sequence[tuple[int, int]], by_session: bool
+) -> tuple[Grid, Bools]:
+    """The items on which pairs of rows were compared, in the order of the first to meet each. Shared mistakes are
+    outlined. by_session: whether only answers of one session were compared.
 
     Also returns the cells that match, as (students, columns).
     """
     common, matched = np.zeros((2, *given.items.shape), bool)
-    has_response = given.counted & (given.responses >= 0)
     for one, other in pairs:
         _, own, theirs = np.intersect1d(given.items[one], given.items[other], return_indices=True)
-        same = has_response[one, own] & has_response[other, theirs]
-        same &= given.responses[one, own] == given.responses[other, theirs]
-        common[one, own] = common[other, theirs] = True
-        matched[one, own[same]] = matched[other, theirs[same]] = True
+        both = np.array([[one], [other]]), np.array([own, theirs])
+        answers, sessions, days = given.answers[both], given.sessions[both], given.times[both] // DAY
+        is_apart = (np.abs(days[0] - days[1]) > 0) | (by_session & (sessions[0] != sessions[1]))
+        is_compared = (answers >= 0).all(axis=0) & ~is_apart
+        common[both] |= is_compared
+        matched[both] |= is_compared & (answers[0] == answers[1])
     _, first, item = np.unique(given.items, return_index=True, return_inverse=True)
     nobody, columns = np.zeros(len(labels), bool), first[item].reshape(common.shape)
     grid = delivered_grid(given, common, labels, nobody, matched, columns)

@@ -9,7 +9,9 @@ import numpy as np
 from scoreaudit.detectors.base import Work
 from scoreaudit.detectors.credit import CREDIT, considered_met, credit_prior
 from scoreaudit.stats.arrays import Bools, Floats, Ints
+from scoreaudit.stats.copying.rarity import given_answers
 from scoreaudit.stats.irt.posterior import GRID
+from scoreaudit.stats.met import NONE
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Delivery:
     positions: Ints
     turns: Ints  # the place in the order of delivery, from 1
     sessions: np.ndarray  # ids; empty where none is given
-    responses: Ints
+    answers: Ints  # as copying compares them, on a form only for constructed items; NONE for any that it cannot
     points: Ints
     most: Ints  # that the item can earn
     constructed: Bools
@@ -55,7 +57,7 @@ def delivery_of(work: Work) -> Delivery | None:
         positions=met.positions,
         turns=met.positions if forms.is_bank else np.indices(met.items.shape)[1] + 1,
         sessions=np.append(sheet.sessions.session_id.to_numpy(object), "")[met.sessions],
-        responses=met.responses,
+        answers=_comparable_answers(work) if has_model else np.full(met.items.shape, NONE),
         points=met.points,
         most=np.append(forms.bank.max_points.to_numpy(int), 0)[met.items],
         constructed=np.append(forms.bank.status == "constructed", False)[met.items],
@@ -66,6 +68,15 @@ def delivery_of(work: Work) -> Delivery | None:
         seconds=met.seconds,
         times=met.times,
     )
+
+
+def _comparable_answers(work: Work) -> Ints:
+    met, forms = considered_met(work), work.sheet.forms
+    is_choice = (forms.bank.status == "scored").to_numpy(bool)
+    given = given_answers(met, work[CREDIT].curves, is_choice.astype(int), ~is_choice | forms.is_bank)
+    answers = np.full(met.items.shape, NONE, np.int64)
+    answers[given.student, given.place] = given.answer
+    return answers
 
 
 def _expected_points(work: Work) -> Floats:

@@ -10,11 +10,13 @@ from scoreaudit.report.pseudonyms import Pseudonyms
 from scoreaudit.report.site import Site
 
 PAIRS_IN_FULL = 6
+SHARED_MISTAKE = "same wrong answer"
 PUBLISHED_INDICES = {"omega_p": "Omega", "gbt_p": "Generalised binomial", "m4_p": "M4", "s2_p": "S2", "k_p": "K"}
 
 
 def cluster_page(site: Site, cluster: Cluster) -> str:
     contents = site.contents
+    by_session = contents.run_of(cluster.pairs[0]).settings.copying.within != "school"
     return site.render(
         "cluster.html",
         room=cluster.room,
@@ -27,16 +29,18 @@ def cluster_page(site: Site, cluster: Cluster) -> str:
         rare_below=RARE_BELOW,
         indices=PUBLISHED_INDICES,
         run=contents.run_of(cluster.pairs[0]),
-        **cluster_figures(cluster, site.pseudonyms, site.show_answers),
+        **cluster_figures(cluster, site.pseudonyms, site.show_answers, by_session),
     )
 
 
-def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = False) -> dict[str, Any]:
+def cluster_figures(
+    cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = False, by_session: bool = True
+) -> dict[str, Any]:
     students, rows = cluster.students, [pair["rows"] for pair in cluster.pairs]
-    if students.delivery and not students.answered.all():
-        (grid, matched), outline = common_items_grid(students.delivery, cluster.labels, rows), "same wrong answer"
-    else:
-        (grid, matched), outline = cluster_grid(students, pseudonyms, rows, letters), "same rare answer"
+    on_form, is_bank = bool(students.answered.any()), not students.options.shape[1]
+    common = students.delivery and common_items_grid(students.delivery, cluster.labels, rows, by_session and is_bank)
+    grid, matched = common if common and not on_form else cluster_grid(students, pseudonyms, rows, letters)
+    in_common = plots.cluster_strings(*common, SHARED_MISTAKE) if common else ""
     pairs = [
         pair
         | {
@@ -47,9 +51,10 @@ def cluster_figures(cluster: Cluster, pseudonyms: Pseudonyms, letters: bool = Fa
         for number, pair in enumerate(cluster.pairs)
     ]
     return {
-        "strings": plots.cluster_strings(grid, matched, outline),
-        "is_delivered": grid.times is not None,
-        "timeline": plots.timeline(grid, outline),
+        "strings": plots.cluster_strings(grid, matched) if on_form else in_common,
+        "constructed": in_common if on_form and any(pair["typed_matches"] for pair in pairs) else "",
+        "is_delivered": not on_form,
+        "timeline": plots.timeline(grid, SHARED_MISTAKE),
         "on_clock": grid.on_clock,
         "pairs": pairs,
         "n_left_out": int((grid.marks == Mark.FILLED_IN).any(axis=0).sum()),
