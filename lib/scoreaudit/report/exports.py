@@ -77,7 +77,7 @@ def write_exports(site: Site, folder: Path) -> None:
     }
     if sessions := site.contents.rows("session_findings"):
         write_csv(_with_proctors(site, sessions, SESSION_COLUMNS), folder / "all_sessions.csv")
-        flagged = [row | {"page": site.session_link(row)} for row in site.contents.sessions.values()]
+        flagged: list[Row] = [row | {"page": site.session_link(row)} for row in site.contents.sessions.values()]
         flagged.sort(key=lambda row: row["p_value"])
         proctors = site.contents.rows("proctor_findings", status="flagged")
         sheets["sessions"] = "Sessions", _with_proctors(site, flagged, FLAGGED_SESSION_COLUMNS)

@@ -55,7 +55,7 @@ class Site:
         return self.pseudonyms.proctor(row["proctor_id"]) if row["proctor_id"] else ""
 
     def render(self, template: str, root: str = "../", **values: Any) -> str:
-        shared = {"district": self.contents.district, "show_answers": self.show_answers, "link": self.link}
+        shared: Row = {"district": self.contents.district, "show_answers": self.show_answers, "link": self.link}
         shared |= {"session_link": self.session_link, "proctor": self.proctor}
         shared |= {"has_sessions": not self.contents.tables["session_findings"].empty}
         return render(template, root=root, **({"run": self.contents.latest_run} | shared | values))

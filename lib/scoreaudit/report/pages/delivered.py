@@ -32,11 +32,11 @@ def delivered_figures(
     if not len(took_part):
         return None
     marked = [row if row and is_marked(row) else None for row in findings]
-    lines = [
+    lines: list[Row] = [
         _line(given.take(row), own[row], marked[row])
         | {"row": row, "label": pseudonyms(str(students.student_ids[row]))}
         | {"classroom_id": (findings[row] or {}).get("classroom_id")}
-        for row in took_part
+        for row in took_part.tolist()
     ]
     lines.sort(key=lambda line: (not line["marked"], -(line["gained"] or 0), -line["here"]["points"], line["label"]))
     drawn = [lines[number] for number in first_rows(np.array([line["marked"] for line in lines]))]
