@@ -35,7 +35,8 @@ def fit_models(sheet: Sheet, settings: Settings) -> dict[str, Any]:
     sheet = in_drawn_order(sheet)
     work = Work(sheet, settings, borrowed_models(sheet, settings))
     for detector in chosen_detectors(settings):
-        if any(all(map(work.has, needed)) for needed in (detector.models, detector.models_instead) if needed):
+        instead = detector.models_instead
+        if all(map(work.has, detector.models)) or (instead and all(map(work.has, instead))):
             for model in detector.optional_models:
                 work.has(model)
     return work.models
