@@ -95,7 +95,7 @@ def make_timetable(state: OnlineState, students: pd.DataFrame, rng: Generator) -
                 rows.append(
                     (school, f"s{part + 1}-{number + 1}", f"{school}-{proctor}", part + 1, kind, day + delay, hour)
                 )
-            day += rng.choice([1, 1, 2])
+            day += int(rng.choice([1, 1, 2]))
     sessions = pd.DataFrame(rows, columns=["school_id", "session_id", "proctor_id", "part", "kind", "day", "hour"])
     start = school_days_later(state, sessions.pop("day").to_numpy()) + HOUR * sessions.pop("hour")
     return Timetable(sessions.assign(start=start), session)
