@@ -44,22 +44,23 @@ def check(
 
 @app.command()
 def init(
-    sample: Annotated[str | None, typer.Argument(help="A file of responses.", show_default=False)] = None,
+    sample: Annotated[str | None, typer.Argument(help="A file of responses, or a bank.", show_default=False)] = None,
     responses: Annotated[list[str] | None, typer.Option(metavar="PATH", help="The same, as `run` takes it.")] = None,
+    keys: Annotated[str | None, typer.Option(metavar="PATH", help="A file of keys, or a bank.")] = None,
     out: Annotated[Path, typer.Option(help="The settings file to write; - prints it.")] = Path("scoreaudit.toml"),
 ) -> None:
     """Write a commented settings file for the layout of a sample."""
     from scoreaudit.ingest.draft import draft_settings
     from scoreaudit.spark.session import get_spark
 
-    if not (sample := sample or next(iter(responses or []), None)):
+    if not (sample := sample or next(iter(responses or []), None)) and not keys:
         raise InputError("init: no sample is named. Give a file of responses.")
     if str(out) == "-":
-        print(draft_settings(get_spark(), sample), end="")
+        print(draft_settings(get_spark(), sample, keys), end="")
         return
     if out.exists():
         raise InputError(f"{out}: this file exists, and is left as it is. Give another name with --out.")
-    text = draft_settings(get_spark(), sample)
+    text = draft_settings(get_spark(), sample, keys)
     try:
         out.write_text(text, encoding="utf-8")
     except OSError as error:

@@ -1,44 +1,32 @@
 """Draft a settings file from a sample. Columns are guessed from their names; what a mark means is left to the user."""
 
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
+from scoreaudit.errors import InputError
 from scoreaudit.ingest.files import Files, InputFile
 from scoreaudit.ingest.formats.headers import NoHeader
 from scoreaudit.ingest.formats.readers import header_of, open_files
 from scoreaudit.ingest.rows.columns import Role, plain
+from scoreaudit.ingest.rows.fields import NOTHING
+from scoreaudit.ingest.usual_names import (
+    FEWEST_ITEM_COLUMNS,
+    KNOWN,
+    Guess,
+    guess_keys,
+    guess_responses,
+    holds_keys,
+    pattern_of,
+)
 from scoreaudit.settings.inputs import Layout
 
 SAMPLE_ROWS = 2_000
-_USUAL_NAMES = {
-    "year": "year schoolyear testyear academicyear sy",
-    "grade": "grade gradelevel testgrade testedgrade gr",
-    "subject": "subject contentarea content subj",
-    "student_id": "studentid ssid stateid statestudentid studentnumber student examineeid candidateid sid id",
-    "school_id": "schoolid schoolcode school campus campusid building schoolnumber",
-    "classroom_id": "classroomid classid classroom class room section group",
-    "district_id": "districtid districtcode district lea leaid",
-    "teacher_id": "teacherid teachercode educatorid staffid",
-    "form": "form formid formcode booklet version",
-    "answers": "answers responses response answer responsestring answerstring itemresponses",
-    "first_answers": "firstanswers initialresponses",
-    "scale_score": "scalescore scaledscore ss score",
-    "seconds": "seconds",
-    "attempt": "attempt",
-    "voided": "voided void invalidated",
-    "position": "position itemnumber itemposition sequence",
-    "item_id": "itemid item",
-    "sex": "sex gender",
-    "race": "race ethnicity",
-    "free_lunch": "freelunch frl frpl",
-    "accommodations": "accommodations accommodation accommodationcodes accommodationcode accomodations accoms accom",
-    "language": "language testlanguage languagecode homelanguage primarylanguage nativelanguage firstlanguage lang",
-}
-_REQUIRED = {"year": "2024", "grade": "5", "subject": '"math"', "school_id": '"1"'}
+_OF_A_TEST = {"year": "2024", "grade": "5", "subject": '"math"'}
+_MAX_UNUSABLE = "max_unusable = 0.05  # the share of a file's rows that may be unusable before a run stops"
 _OPENING = [
     "# Settings for scoreaudit, drafted from a sample. Go through each line marked CHECK, then try them with",
     "#   scoreaudit check --responses FILE --keys FILE --config THIS_FILE",
@@ -51,10 +39,12 @@ _CODING = [
     '# right = "+"            # right, without naming the option',
     '# wrong = "0"            # with right = "1", where only right and wrong are known',
 ]
-_CLOSING = [
+_KEYS = [
     "",
     "# [input.keys.columns]   # if the key file's columns are not year, grade, subject, form, position and key",
     '# key = "CORRECT"',
+]
+_ROSTER = [
     "",
     "# [input.roster]         # if another file says which room each student was in",
     '# files = "roster.csv"',
@@ -76,61 +66,94 @@ _WITHOUT_HEADER = [
 ]
 
 
-def draft_settings(spark: SparkSession, sample: str) -> str:
-    """The text holds column names and single marks, but no student's data."""
-    files = Files(spark)
-    file = files.find([sample])[0]
+class Sample(NamedTuple):
+    header: Sequence[str]
+    cells: Mapping[str, Sequence[str]]  # those that are not empty, by column or by the pattern of a series of columns
+
+
+def draft_settings(spark: SparkSession, responses: str | None, keys: str | None = None) -> str:
+    """The text holds column names and single marks, but no student's data. responses: may turn out to be keys."""
+    files, lines = Files(spark), []
+    of_keys = _sample(files, files.find([keys])[0]) if keys else None
+    if keys and not of_keys:
+        raise InputError(f"{keys}: no header with the usual names for keys was found. Leave out --keys.")
+    for file in files.find([responses] if responses else [])[:1]:
+        if file.format == "trt":
+            lines = ["", "# Smarter Balanced's reports need no layout, and no keys.", "[input]", _MAX_UNUSABLE]
+        elif not (sample := _sample(files, file)):
+            lines = [*_WITHOUT_HEADER, *_CODING]
+        elif holds_keys(sample.header) and not keys:
+            of_keys = sample
+        else:
+            lines = for_responses(sample)
+    return "\n".join([*_OPENING, *lines, *(for_keys(of_keys) if of_keys else _KEYS), *_ROSTER, ""])
+
+
+def for_responses(sample: Sample) -> list[str]:
+    guess = guess_responses(*sample)
+    per_item = "item_id" in guess.columns or "position" in guess.columns
+    needed = ("student_id",) if per_item else ("student_id", "answers", "classroom_id")
+    cells = sample.cells.get(guess.columns.get("response" if per_item else "answers", ""), ())
+    return [
+        *("", "[input]", *guess.settings, _MAX_UNUSABLE),
+        *("", "[input.columns]  # other columns, such as names, are never stored"),
+        *_columns(guess, sample.header, needed),
+        *_constants("input", guess, _OF_A_TEST | {"school_id": '"1"'}),
+        *("", "[input.coding]", *_marks_seen([cell for cell in cells if len(cell) == 1 or not per_item]), *_CODING),
+    ]
+
+
+def for_keys(sample: Sample) -> list[str]:
+    guess = guess_keys(*sample)
+    needed = () if "item_id" in guess.columns else ("key",)
+    return [
+        *("", "[input.keys]", *guess.settings),
+        *("", "[input.keys.columns]", *_columns(guess, sample.header, needed)),
+        *_constants("input.keys", guess, _OF_A_TEST),
+    ]
+
+
+def _sample(files: Files, file: InputFile) -> Sample | None:
     try:
-        header = header_of(files, file, {name for names in _USUAL_NAMES.values() for name in names.split()})
+        header = header_of(files, file, KNOWN - set("abc"))  # or a row of answers would pass for the header
     except NoHeader:
-        return "\n".join([*_OPENING, *_WITHOUT_HEADER, *_CODING, *_CLOSING, ""])
-    columns = _guess(header)
-    per_item = {"position", "item_id"} & set(columns) and "answers" in columns
-    columns = {name: column for name, column in columns.items() if per_item or name not in ("position", "item_id")}
-    lines = [*_OPENING, "", "[input]", *(['shape = "item"  # CHECK: a row per student and item'] if per_item else [])]
-    lines += ["max_unusable = 0.05  # the share of a file's rows that may be unusable before a run stops", ""]
-    lines += ["[input.columns]  # other columns, such as names, are never stored"]
-    for name, column in columns.items():
-        lines.append(f"{name} = {_quoted(column)}" + ("" if plain(column) == plain(name) else "  # CHECK: a guess"))
-    lines += [
-        f'# {name} = "..."  # CHECK: not found'
-        for name in ("student_id", "answers", "classroom_id")
-        if name not in columns
-    ]
-    if others := [name for name in header if name not in columns.values() and _pattern(name) != columns.get("answers")]:
+        return None
+    series = [pattern for pattern, count in Counter(map(pattern_of, header)).items() if count >= FEWEST_ITEM_COLUMNS]
+    wanted = (*(column.strip() for column in header if plain(column) in KNOWN), *series)
+    cells = defaultdict(list)
+    if wanted:
+        [batch] = open_files(files, [file], Layout(), Role("input", (), wanted))
+        rows = batch.records.limit(SAMPLE_ROWS).collect()
+        for name, places in batch.bindings[0].columns.items():
+            cells[name] = [cell for row in rows for place in places if (cell := row[f"c{place}"] or "") not in NOTHING]
+    return Sample(header, cells)
+
+
+def _columns(guess: Guess, header: Sequence[str], needed: Sequence[str]) -> list[str]:
+    lines = []
+    for name, column in guess.columns.items():
+        doubts = [
+            *(["a guess"] if column and plain(column) != plain(name) else []),
+            *filter(None, [guess.doubts[name]]),
+        ]
+        lines.append(f"{name} = {_quoted(column)}" + (f"  # CHECK: {'; '.join(doubts)}" if doubts else ""))
+    lines += [f'# {name} = "..."  # CHECK: not found' for name in needed if name not in guess.columns]
+    if others := [name for name in header if not {name.strip(), pattern_of(name)} & set(guess.columns.values())]:
         lines.append(f"# Not used: {', '.join(map(_quoted, others[:100]))}")
-    lines += ["", "[input.constants]  # for what the file lacks"]
-    lines += [
-        f"# {name} = {value}  # CHECK: set this, or name a column"
-        for name, value in _REQUIRED.items()
-        if name not in columns
+    return lines
+
+
+def _constants(section: str, guess: Guess, examples: Mapping[str, str]) -> list[str]:
+    advice = defaultdict(lambda: "set this, or name a column", grade="set this or name a column, if there are grades")
+    lacking = [
+        f"# {name} = {value}  # CHECK: {advice[name]}" for name, value in examples.items() if name not in guess.columns
     ]
-    lines += ["", "[input.coding]", *_marks_seen(files, file, columns), *_CODING, *_CLOSING, ""]
-    return "\n".join(lines)
+    return ["", f"[{section}.constants]  # for what the file lacks", *lacking]
 
 
-def _guess(header: Sequence[str]) -> dict[str, str]:
-    named = {plain(name): name.strip() for name in header}
-    found = {field: [named[name] for name in names.split() if name in named] for field, names in _USUAL_NAMES.items()}
-    columns = {field: names[0] for field, names in found.items() if names}
-    series: dict[str, int] = defaultdict(int)
-    for name in header:
-        series[_pattern(name)] += 1
-    longest = max(series, key=series.__getitem__)
-    return columns | ({"answers": longest} if "answers" not in columns and series[longest] >= 5 else {})
-
-
-def _pattern(name: str) -> str:
-    return re.sub(r"\d+", "#", name.strip())
-
-
-def _marks_seen(files: Files, file: InputFile, columns: dict[str, str]) -> list[str]:
-    if "answers" not in columns:
+def _marks_seen(cells: Sequence[str]) -> list[str]:
+    if not (marks := Counter("".join(cells))):
         return []
-    layout = Layout.model_validate({"columns": {"answers": columns["answers"]}})
-    [batch] = open_files(files, [file], layout, Role("input", (), ("answers", *columns)))
-    cells = batch.records.select(*(f"c{place}" for place in batch.bindings[0].columns["answers"])).limit(SAMPLE_ROWS)
-    marks = Counter("".join(cell or "" for row in cells.collect() for cell in row))
     seen = ", ".join(f"{_quoted(mark)} {count / marks.total():.1%}" for mark, count in marks.most_common(40))
     is_ours = set(marks) <= set("ABCDE.")
     return [

@@ -10,26 +10,28 @@ from functools import partial
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from scoreaudit.errors import InputError
 from scoreaudit.source_code import digest
-from scoreaudit.spark.frames import side_by_side
-from scoreaudit.spark.paths import files_under, sha256_of, spelling, strict_reader, usable, whole_files, without_globs
+from scoreaudit.spark.frames import side_by_side, stacked
+from scoreaudit.spark.paths import checksums, files_under, spelling, strict_reader, usable, whole_files, without_globs
 
 TABLE_PREFIX = "table:"
+ALL_REPORTS = "/*.xml"  # after a folder, it names the reports in it, which are too many to be known one by one
 FORMATS = {
     **dict.fromkeys(["csv", "tsv", "tab", "psv", "txt", "dat", "asc", "prn"], "delimited"),
     **{"parquet": "parquet", "pq": "parquet", "xlsx": "xlsx", "xlsm": "xlsx", "sas7bdat": "sas", "xpt": "xport"},
-    **{"sav": "spss", "zsav": "spss", "dta": "stata"},
+    **{"sav": "spss", "zsav": "spss", "dta": "stata", "xml": "trt"},
 }
-_NOT_DATA = re.compile(r"(?i)[._~].*|readme.*|thumbs\.db|.*\.(md|toml|pdf|docx?|log|crc|md5|sha\d*)")
+_NOT_DATA = re.compile(r"(?i)[._~].*|readme.*|thumbs\.db|.*\.(md|toml|pdf|docx?|xsd|log|crc|md5|sha\d*)")
 _UNFINISHED = re.compile(  # as programs name a file that they are still copying or editing
     r"(?i).*(\.(filepart|part|partial|crdownload|download|incomplete|inprogress|uploading|te?mp|sw[op]|lock|_copying_)"
-    r"|\.(csv|txt|tsv|xlsx|parquet)\.(bak|old|orig)|~)"
+    r"|\.(csv|txt|tsv|xlsx|parquet|xml)\.(bak|old|orig)|~)"
 )
 _WRITTEN_BY_SPARK = re.compile(r"part-\d{5}-[0-9a-f]{8}-.*")
 MOST_BYTES_AT_ONCE = 2**26  # a task holds a file whole to take its SHA-256 or its head; a larger one is read by lines
+FITS_IN_A_TASK = f"length <= {MOST_BYTES_AT_ONCE}"
 HEADS_AT_ONCE = 200
 _REMEDY = "Check the path, and that the file is whole."
 _DAMAGED = re.compile(
@@ -39,7 +41,7 @@ _DAMAGED = re.compile(
 
 @dataclass(frozen=True)
 class InputFile:
-    """What is loaded, replaced or withdrawn as one: a file, a table, or a folder of parts written together."""
+    """What is loaded, replaced or withdrawn as one: a file, a table, or a folder of parts or of reports."""
 
     path: str
     format: str
@@ -78,15 +80,16 @@ class Files:
 
         outside: a folder to pass over. may_wait: whether it is no fault if all are still arriving.
         """
-        found = {file.path: file for pattern in patterns for file in self._find(str(pattern), outside)}
+        patterns = self._as_folders(list(map(str, patterns)))
+        found = {file.path: file for pattern in patterns for file in self._find(pattern, outside)}
         self.unfinished |= set(filter(_UNFINISHED.fullmatch, found))
         if found and found.keys() <= self.unfinished and not may_wait:
             raise InputError(f"{min(found)}: the name is that of an unfinished or spare copy. Wait, or rename it.")
         found = {path: file for path, file in found.items() if path not in self.unfinished}
         modified: dict[str, int] = {}
-        if parts := [part for file in found.values() for part in file.parts]:
-            with usable(parts[0], _REMEDY):
-                facts = whole_files(self.spark, parts).selectExpr("path", "length", "unix_millis(modificationTime)")
+        if any(file.parts for file in found.values()):
+            with usable(next(file.path for file in found.values() if file.parts), _REMEDY):
+                facts = self.whole(list(found.values())).selectExpr("path", "length", "unix_millis(modificationTime)")
                 for path, size, time in facts.collect():
                     self._sizes[self.name(path)], modified[self.name(path)] = size, time
         return [
@@ -101,13 +104,29 @@ class Files:
     def exists(self, path: str) -> bool:
         if path.startswith(TABLE_PREFIX):
             return self.spark.catalog.tableExists(path.removeprefix(TABLE_PREFIX))
-        return bool(files_under(self.spark, without_globs(path)))
+        return bool(self._reports(path) or files_under(self.spark, without_globs(path)))
+
+    def size(self, part: str) -> int:
+        return self._sizes[part]
+
+    def whole(self, found: Sequence[InputFile]) -> DataFrame:
+        """As `whole_files`, of their parts, and perhaps of other reports under the same folders.
+
+        A folder of reports is listed at once, where a store would be asked twice about each file that is named.
+        """
+        folders = [file.path.removesuffix(ALL_REPORTS) for file in found if file.path.endswith(ALL_REPORTS)]
+        parts = [part for file in found if not file.path.endswith(ALL_REPORTS) for part in file.parts]
+        frames = [whole_files(self.spark, parts)] if parts else []
+        if folders:
+            frames.append(whole_files(self.spark, folders, recursiveFileLookup="true", pathGlobFilter="*.[xX][mM][lL]"))
+        return stacked(frames)
 
     def fingerprints(self, found: Sequence[InputFile]) -> dict[str, str]:
         parts = [part for file in found for part in file.parts]
         large = [part for part in parts if self._sizes[part] > MOST_BYTES_AT_ONCE]
-        with reading(parts):
-            sums = sha256_of(self.spark, sorted(set(parts) - set(large)))
+        small = [replace(file, parts=tuple(sorted(set(file.parts).difference(large)))) for file in found]
+        with reading([file.path for file in found]):
+            sums = checksums(self.whole(small).where(FITS_IN_A_TASK)) if len(parts) > len(large) else {}
             sums |= zip(large, side_by_side(partial(self._digest_of_lines, part) for part in large), strict=True)
         return {file.path: self._fingerprint(file, sums) for file in found}
 
@@ -144,7 +163,7 @@ class Files:
         own = [sums.get(part, hashlib.sha256().hexdigest()) for part in file.parts]
         if file.parts == (file.path,):
             return own[0]
-        folders = [part.removeprefix(file.path).rpartition("/")[0] for part in file.parts]
+        folders = [part.removeprefix(file.path.removesuffix(ALL_REPORTS)).rpartition("/")[0] for part in file.parts]
         return digest(sorted(zip(folders, own, strict=True)) or [file.version, file.modified])
 
     def _digest_of_lines(self, path: str) -> str:
@@ -159,15 +178,37 @@ class Files:
             return [InputFile(pattern, "table", modified=2**62)]  # a table has no date: it counts as current
         with usable(pattern, _REMEDY):
             name = self.name(pattern)
+            if reports := self._reports(name):
+                return reports
             named = files_under(self.spark, without_globs(name))
             paths = named or (files_under(self.spark, name) if name != without_globs(name) else [])
             paths = [path for path in paths if not (outside and path.startswith(f"{outside}/"))]
             found = [_one_file(name)] if named == [name] else self._among(paths, name.count("/"), bool(named))
+            found = _by_folder(found) if name.endswith((ALL_REPORTS, "/*")) else found
         if not found and name.rpartition("/")[2].startswith(("_", ".")):
             raise InputError(f"{pattern}: Spark passes over files whose names start with _ or a dot. Rename it.")
         if not found:
             raise InputError(f"{pattern}: there is no such file, or no data file in it. Check the path.")
         return found
+
+    def _as_folders(self, patterns: list[str]) -> list[str]:
+        """A shell turns `folder/*.xml` into the name of every report."""
+        siblings = defaultdict(set)
+        for pattern in (pattern for pattern in patterns if _suffix(pattern) == "xml"):
+            siblings[self.name(pattern).rpartition("/")[0] + ALL_REPORTS].add(self.name(pattern))
+        folders = {}
+        for folder, names in siblings.items():
+            with usable(folder, _REMEDY):
+                if len(names) > 1 and [set(file.parts) for file in self._reports(folder)] == [names]:
+                    folders |= dict.fromkeys(names, folder)
+        return list(dict.fromkeys(folders.get(self.name(pattern), pattern) for pattern in patterns))
+
+    def _reports(self, name: str) -> list[InputFile]:
+        """What `folder/*.xml` names, if the folder is no pattern itself."""
+        folder = name.removesuffix(ALL_REPORTS)
+        paths = files_under(self.spark, without_globs(folder)) if folder != name else []
+        own = [path for path in paths if _suffix(path) == "xml" and path.rpartition("/")[0] == folder]
+        return _by_folder(self._among(own, folder.count("/") + 1))
 
     def _among(self, paths: Sequence[str], depth: int, is_named: bool = False) -> list[InputFile]:
         """What the entries at this depth hold. paths: every file under them."""
@@ -190,7 +231,7 @@ class Files:
         in_parts = all(_WRITTEN_BY_SPARK.fullmatch(name) for name in names)
         partitioned = all("=" in name for name in names) and {file.format for file in found} == {"parquet"}
         if not found or not (in_parts or partitioned):
-            return found
+            return _by_folder(found)
         return [InputFile(folder, found[0].format, tuple(sorted(part for file in found for part in file.parts)))]
 
     def _delta_table(self, folder: str) -> InputFile | None:
@@ -204,6 +245,15 @@ class Files:
 
 def _suffix(path: str) -> str:
     return path.lower().rpartition(".")[2]
+
+
+def _by_folder(found: Sequence[InputFile]) -> list[InputFile]:
+    """The same, with the reports of each folder as one."""
+    reports = defaultdict(list)
+    for part in sorted(part for file in found if file.format == "trt" for part in file.parts):
+        reports[part.rpartition("/")[0] + ALL_REPORTS].append(part)
+    folders = [InputFile(path, "trt", tuple(parts)) for path, parts in reports.items()]
+    return [*(file for file in found if file.format != "trt"), *folders]
 
 
 def _one_file(path: str) -> InputFile:

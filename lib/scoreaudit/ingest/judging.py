@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -85,7 +85,13 @@ def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: s
     if not n_read:
         raise InputError(f"{entry.file}: the file has a header but no rows. Deliver it again, or leave it out.")
     grave = next(filter(unusable.get, reasons.NEVER_PASSED), None)
-    if unusable.total() <= share * n_read and not grave:
+    n_unusable, unit = unusable.total(), "rows"
+    # A report that can be read has a row for each item, and one that cannot has just one.
+    n_reports = sum(tally.students for tally in entry.tallies)
+    if unusable[reasons.UNREADABLE] > share * n_reports:
+        n_read, n_unusable, unit = n_reports, unusable[reasons.UNREADABLE], "reports"
+        unusable = Counter({reasons.UNREADABLE: n_unusable})
+    if n_unusable <= share * n_read and not grave:
         return
     reason = grave or max(sorted(unusable), key=unusable.__getitem__)
     first = (
@@ -97,7 +103,7 @@ def refuse_unusable(entry: LoadedFile, rows: DataFrame, share: float, section: s
     example = f", first on line {first.line:,}" + (f": {first.detail}" if first.detail else "") if first else ""
     limit = "" if grave else f", above the {100 * share:g}% that input.max_unusable allows"
     raise InputError(
-        f"{entry.file}: {unusable.total():,} of {n_read:,} rows ({unusable.total() / n_read:.1%}) cannot be used"
+        f"{entry.file}: {n_unusable:,} of {n_read:,} {unit} ({n_unusable / n_read:.1%}) cannot be used"
         f"{limit}. Main cause: {reason} ({unusable[reason]:,} of them{example}). "
         + reasons.REMEDIES[reason].replace("input.", f"{section}.")
     )

@@ -111,6 +111,16 @@ class Ledger:
         )
         return key_store.merge(given, carried)
 
+    @cached_property
+    def stated_keys(self) -> Keys:
+        """Without the banks that reports imply. Those grow with each delivery, and change nothing in earlier ones."""
+        in_files = {test for entry in self.oldest_first(KEYS) for test in key_store.from_json(entry.keys)}
+        return {
+            test: forms
+            for test, forms in self.keys_as_given.items()
+            if test in in_files or not any(map(key_store.may_be_bank, forms.values()))
+        }
+
     def under_its_keys(self, entry: LoadedFile) -> LoadedFile:
         """The entry, with the fingerprints of what its rows take from the keys."""
         order, rules = self._key_fingerprints(frozenset(entry.tests), bool(entry.items_by))
@@ -119,7 +129,7 @@ class Ledger:
     @cached_property
     def _key_fingerprints(self) -> Callable[[frozenset[TestId], bool], tuple[str, str | None]]:
         """Thousands of files may share one bank."""
-        keys = self.keys_as_given
+        keys = self.stated_keys
         return cache(
             lambda tests, has_item_rows: (
                 key_store.item_order(keys, tests, has_item_rows),

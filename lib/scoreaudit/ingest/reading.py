@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -15,13 +16,15 @@ from scoreaudit.ingest.arrivals import note_on, recognise
 from scoreaudit.ingest.files import Files, InputFile
 from scoreaudit.ingest.formats.lines import pin_pieces
 from scoreaudit.ingest.formats.readers import Batch, open_files
+from scoreaudit.ingest.formats.trt import records as trt
+from scoreaudit.ingest.formats.trt.bank import implied_banks
 from scoreaudit.ingest.keys.files import KeyMarks, keys_on_records, read_key_files
 from scoreaudit.ingest.ledger import KEYS, RESPONSES, Ledger, LoadedFile, Tally
 from scoreaudit.ingest.rows.columns import Binding, Role, bind, has_item_rows, plain
 from scoreaudit.ingest.rows.shapes import items_by, names_its_items, role_of, standard, student_rows
 from scoreaudit.ingest.side_files import Side
 from scoreaudit.settings import Settings
-from scoreaudit.settings.inputs import ResponsesLayout
+from scoreaudit.settings.inputs import Layout, ResponsesLayout
 from scoreaudit.source_code import digest, fingerprint_of
 from scoreaudit.warehouse.tables import inputs as tables
 
@@ -142,11 +145,11 @@ class Reader:
     def _how(self, path: str, role: str) -> str:
         """Fingerprint of the settings and side files by which a file is read."""
         if role == KEYS:
-            return digest([self.settings.keys.model_dump(), self.marks])
-        layout = self.layout_of(path)[0].model_dump(include=set(ResponsesLayout.model_fields))
+            return digest([_dumped(self.settings.keys), self.marks])
+        layout = _dumped(self.layout_of(path)[0], include=set(ResponsesLayout.model_fields))
         has_keys = any("key" in columns for columns in (layout["columns"], *layout["subjects"].values()))
         sides = [
-            [side.model_dump(exclude={"files"}), sorted(self.side_fingerprints[file.path] for file in own)]
+            [_dumped(side, exclude={"files"}), sorted(self.side_fingerprints[file.path] for file in own)]
             for _, side, own in self.sides
         ]
         return digest([layout, list(layout["positions"]), self.covariates, sides, self.marks if has_keys else ""])
@@ -228,12 +231,13 @@ class Reader:
             self.entries[path] = replace(self.entries[path], header=header)
         reading.side_fingerprints = self.side_fingerprints
         reading.sides = [side_files.read_side(self.files, found, layout, role) for role, layout, found in self.sides]
+        implied = self._enter_implied_banks([batch for batch in batches if batch.header is trt.HEADER])
         keys = Ledger(dict(self.entries)).keys_as_given
         for batch in batches:
             layout, role = self.layout_of(batch.files[0].path)
             self._refuse_renamed_columns(batch, layout, role)
             rows = student_rows(batch, layout, keys)
-            carried: Mapping[str, key_store.Keys] = {}
+            carried: Mapping[str, key_store.Keys] = implied
             right_or_wrong = _is_right_or_wrong(batch, layout, keys)
             if "answers" in rows.columns and (right_or_wrong or "key" in rows.columns):
                 carried = keys_on_records(rows, self.settings, right_or_wrong)
@@ -252,6 +256,15 @@ class Reader:
                     item_order="" if depends else None,
                     items_by=items_by(batch, layout),
                 )
+
+    def _enter_implied_banks(self, of_reports: Sequence[Batch]) -> dict[str, key_store.Keys]:
+        implied: dict[str, key_store.Keys] = {}
+        for batch in of_reports:
+            keyed = Ledger(dict(self.entries)).stated_keys
+            implied |= implied_banks(batch, self.layout_of(batch.files[0].path)[0], keyed)
+        for path, banks in implied.items():
+            self.entries[path] = replace(self.entries[path], keys=key_store.to_json(banks))
+        return implied
 
     def _refuse_renamed_columns(self, batch: Batch, layout: ResponsesLayout, role: Role) -> None:
         """An optional column that has changed its name would otherwise pass for one that the file lacks."""
@@ -272,6 +285,12 @@ class Reader:
                         f"that sets columns.{name} to "
                         'that column, or to "" if it has none.'
                     )
+
+
+def _dumped(layout: Layout, **chosen: Any) -> dict[str, Any]:
+    """Without newer settings at their defaults, so that older warehouses still know their files' layouts."""
+    unset = (("time_unit", "seconds"), ("scaling", 1.0))
+    return {name: value for name, value in layout.model_dump(**chosen).items() if (name, value) not in unset}
 
 
 def unused_columns(path: str, header: Sequence[str], layout: ResponsesLayout, role: Role) -> list[str]:

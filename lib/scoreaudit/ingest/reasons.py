@@ -4,11 +4,13 @@ SENT_TWICE = "sent twice"
 SUPERSEDED = "superseded"
 RETEST = "retest"
 VOIDED = "voided"
+SENT_AGAIN = "report replaced by a later one"
 ERASED = "erased"
 SCORE_JOINED = "score joined to the answers"
 
 CELLS = "wrong number of cells"
 OPEN_QUOTE = "a quotation mark opens a cell and runs on over other rows"
+UNREADABLE = "unreadable report"
 ENCODING = "unreadable characters"
 YEAR = "unknown year"
 GRADE = "unknown grade"
@@ -51,6 +53,7 @@ REVOCABLE = (*USED_ELSEWHERE, SHARED_ID, NO_KEY, LENGTH, MARK, FIRST_ANSWERS, SE
 REMEDIES = {
     CELLS: "Give each row the header's columns, and put quotes around cells that hold the delimiter.",
     OPEN_QUOTE: "Close it.",
+    UNREADABLE: "A folder's reports count as its lines, in order of name. Deliver these again, or take them out.",
     ENCODING: "Save the file as UTF-8, or set input.encoding.",
     YEAR: "Write years as 2024, 2023-24 or SY24, or translate them in input.values.year.",
     GRADE: "Write grades as 3, 03, 3rd or K, or translate them in input.values.grade.",

@@ -15,7 +15,7 @@ FieldName = Literal[
     "response", "points", "first_response", "first_points", "visits", "answered_at", "session_id", "proctor_id",
     "part_sessions", "part_proctors", "part", "max_points", "a", "b", "c", "steps",
 ]  # fmt: skip
-FileFormat = Literal["delimited", "fixed", "parquet", "delta", "table", "xlsx", "sas", "xport", "spss", "stata"]
+FileFormat = Literal["delimited", "fixed", "parquet", "delta", "table", "xlsx", "sas", "xport", "spss", "stata", "trt"]
 Status = Literal["scored", "trial", "dropped", "credited", "constructed", "gridded"]
 
 
@@ -120,6 +120,8 @@ class Layout(Section):
     """The decimal sign; needed only for scores such as `1,234`, and typed answers such as `12,5`."""
     date_order: Literal["mdy", "dmy"] | None = None
     """Whether the month or the day comes first; needed only for dates such as `4/5/2024`."""
+    time_unit: Literal["seconds", "milliseconds"] = "seconds"
+    """What the field `seconds` holds."""
     columns: dict[FieldName, Texts] = Field({})
     """The file's column for each field. One per item: a pattern (`"q#"`) or a list. `""` ignores a column."""
     constants: dict[FieldName, Text] = Field({})
@@ -148,6 +150,8 @@ class Source(ResponsesLayout):
 class KeysLayout(Layout):
     marks: dict[str, Status] = Field({})
     """Marks that stand in place of a key, and the item's status, such as `X = "dropped"`."""
+    scaling: float = Field(1.0, gt=0, le=10)
+    """The constant in the vendor's model, by which `a` is multiplied: 1.7 in the normal metric."""
 
 
 class SideFile(Layout):

@@ -64,9 +64,10 @@ def files_under(spark: SparkSession, glob: str) -> list[str]:
     return sorted(spelling(spark, unquote(uri)) for uri in found)
 
 
-def whole_files(spark: SparkSession, paths: Iterable[str]) -> DataFrame:
+def whole_files(spark: SparkSession, paths: Iterable[str], **options: str) -> DataFrame:
     """`path`, `modificationTime`, `length` and `content` of each file that is not empty."""
-    return strict_reader(spark).format("binaryFile").load([without_globs(anchored(path)) for path in paths])
+    reader = strict_reader(spark).options(**options).format("binaryFile")
+    return reader.load([without_globs(anchored(path)) for path in paths])
 
 
 def content_of(spark: SparkSession, path: str) -> bytes:
@@ -75,8 +76,13 @@ def content_of(spark: SparkSession, path: str) -> bytes:
 
 def sha256_of(spark: SparkSession, paths: list[str]) -> dict[str, str]:
     """Of the files that are not empty."""
-    rows = whole_files(spark, paths).selectExpr("path", "sha2(content, 256)").collect() if paths else []
-    return {spelling(spark, path): checksum for path, checksum in rows}
+    return checksums(whole_files(spark, paths)) if paths else {}
+
+
+def checksums(files: DataFrame) -> dict[str, str]:
+    """The SHA-256 of each of `whole_files`."""
+    rows = files.selectExpr("path", "sha2(content, 256)").collect()
+    return {spelling(files.sparkSession, path): checksum for path, checksum in rows}
 
 
 @contextmanager

@@ -34,14 +34,14 @@ class Piece:
 
 def pin_pieces(spark: SparkSession, files: Sequence[InputFile]) -> None:
     """Have all passes cut the files alike, even if executors come and go, and into as many tasks for every core."""
-    cores = _cores(spark)
+    cores = count_cores(spark)
     rounds = 1 + sum(file.size + _COST_OF_OPENING for file in files) // (cores * _MOST_BYTES_IN_A_TASK)
     with suppress(PySparkException):  # a managed platform may forbid it; `number` notices if the cuts then move
         spark.conf.set(FEWEST_TASKS, str(rounds * cores))
 
 
 @cache
-def _cores(spark: SparkSession) -> int:
+def count_cores(spark: SparkSession) -> int:
     """A range has a partition for each."""
     return len(set(spark.range(10_000).select(F.spark_partition_id()).collect()))
 
@@ -64,12 +64,12 @@ def measure(
     wanted = {"first_ordinal": "min(ordinal)", "n": "count(*)", **measures}
     with reading([file.path for file in files]):
         found = marked.groupBy("piece", "part", "start").agg(*(F.expr(v).alias(k) for k, v in wanted.items())).collect()
-    owners = {_bare(part): file.path for file in files for part in file.parts}
+    owners = {bare(part): file.path for file in files for part in file.parts}
     pieces = []
     in_file: dict[str, int] = defaultdict(int)
     in_part: dict[str, int] = defaultdict(int)
     for row in sorted(found, key=lambda row: (row.part, row.start)):
-        file = files[0].path if len(files) == 1 else owners[_bare(unquote(row.part))]
+        file = files[0].path if len(files) == 1 else owners[bare(unquote(row.part))]
         pieces.append(
             Piece(row.piece, file, row.first_ordinal, in_file[file] + 1, in_part[row.part] + 1, row.n, row.asDict())
         )
@@ -100,5 +100,6 @@ def number(records: DataFrame, pieces: Sequence[Piece]) -> DataFrame:
     )
 
 
-def _bare(path: str) -> str:
+def bare(path: str) -> str:
+    """What all spellings of a path have in common."""
     return re.sub(r"/+", "/", path.removeprefix("file:"))

@@ -12,6 +12,7 @@ from scoreaudit.errors import InputError
 from scoreaudit.ingest.files import TABLE_PREFIX, Files, InputFile, reading
 from scoreaudit.ingest.formats import delimited, headers, text, whole_files
 from scoreaudit.ingest.formats.lines import measure, number
+from scoreaudit.ingest.formats.trt import records as trt
 from scoreaudit.ingest.rows.columns import STRINGS, Binding, Role, bind, expected_names
 from scoreaudit.ingest.sql import NO_TEXT, literal
 from scoreaudit.settings.inputs import Layout, ResponsesLayout
@@ -34,11 +35,13 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
     expected = expected_names(layout, role)
     texts: dict[headers.Header, list[InputFile]] = defaultdict(list)
     parquets: dict[StructType, list[InputFile]] = defaultdict(list)
-    batches, plain = [], []
+    batches, plain, reports = [], [], []
     for file in found:
         kind = format_of(file, layout, role.section)
         if kind in ("delimited", "fixed"):
             plain.append(file)
+        elif kind == "trt":
+            reports.append(file)
         elif kind in whole_files.FORMATS:
             batches.append(_from_whole(files, file, kind, layout, role))
         elif kind == "parquet" and file.parts == (file.path,):
@@ -48,6 +51,7 @@ def open_files(files: Files, found: Sequence[InputFile], layout: Layout, role: R
     for file, header in zip(plain, headers.find_headers(files, plain, layout, expected, role.section), strict=True):
         texts[header].append(file)
     batches += [_from_typed(files, alike, "parquet", layout, role) for alike in parquets.values()]
+    batches += [_from_reports(files, reports, layout, role)] if reports else []
     return batches + [_from_text(files, alike, header, layout, role) for header, alike in texts.items()]
 
 
@@ -55,6 +59,8 @@ def header_of(files: Files, file: InputFile, expected: Collection[str]) -> Seque
     """The column names of a file for which there is no layout yet."""
     if file.format == "delimited":
         return next(headers.find_headers(files, [file], Layout(), expected, "input")).names
+    if file.format == "trt":
+        return trt.HEADER
     if file.format in whole_files.FORMATS:
         return [str(name) for name in whole_files.read_whole(files, file, file.format, Layout(), expected, "input")[0]]
     return open_typed(files, [file], file.format).columns
@@ -96,6 +102,14 @@ def _from_text(files: Files, alike: Sequence[InputFile], header: headers.Header,
     needed = 1 + max(bindings[0].columns.get(field, (0,))[0] for field in (*role.required, "answers"))
     records = text.read_delimited(files.spark, alike, layout, header)
     return Batch(alike, header.names, bindings, delimited.cells(records, header, _places(bindings), needed))
+
+
+def _from_reports(files: Files, reports: Sequence[InputFile], layout: Layout, role: Role) -> Batch:
+    if not isinstance(layout, ResponsesLayout):
+        raise InputError(f"{reports[0].path}: XML is read only as responses. Give keys and rosters as CSV.")
+    return Batch(
+        reports, trt.HEADER, bind(reports[0].path, trt.HEADER, layout, role), trt.read_records(files, reports, layout)
+    )
 
 
 def _from_typed(files: Files, alike: Sequence[InputFile], kind: str, layout: Layout, role: Role) -> Batch:

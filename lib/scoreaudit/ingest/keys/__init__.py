@@ -31,6 +31,14 @@ class Item(NamedTuple):
     steps: list[float] | None = None
     is_placed: bool = True  # whether the key gives it a position
 
+    @classmethod
+    def implied(cls, item_id: str | None, key: str, most: int, topic: str | None) -> "Item":
+        """An item of a bank, as scored responses show it. key: the options that earned a point."""
+        key = "".join(sorted(set(key))) if most == 1 else ""
+        return cls(
+            key, item_id, status="scored" if key else "constructed", topic=topic, max_points=most, is_placed=False
+        )
+
     @property
     def unscrambled_key(self) -> set[str]:
         return {self.option_order[LETTERS.index(letter)] for letter in self.key} if self.option_order else set(self.key)
@@ -80,7 +88,7 @@ def merge(from_key_files: Iterable[tuple[str, Keys]], from_records: Iterable[tup
     merged: Keys = {}
     sources: dict[TestId, list[str]] = {}
     from_records = list(from_records)
-    for path, keys in (*from_records, *from_key_files):
+    for path, keys in (*_with_whole_banks(from_records), *from_key_files):
         for test, forms in keys.items():
             # One key for all students, and keys by form, do not mix.
             replaced = {form.upper() for form in forms}
@@ -134,6 +142,19 @@ def item_rules(keys: Keys, tests: Iterable[TestId]) -> str:
             for form, items in sorted(keys.get(test, {}).items())
         ]
     )
+
+
+def _with_whole_banks(from_records: Sequence[tuple[str, Keys]]) -> list[tuple[str, Keys]]:
+    """Each folder of reports shows only the part of a bank that its students met."""
+    banks: dict[TestId, dict[str, Item]] = {}
+    for test, forms in (pair for _, keys in from_records for pair in keys.items()):
+        for item in forms[""] if "" in forms and may_be_bank(forms[""]) else ():
+            bank, name = banks.setdefault(test, {}), (item.item_id or "").lower()
+            if (old := bank.setdefault(name, item)) != item:
+                most = max(old.max_points or 1, item.max_points or 1)
+                bank[name] = Item.implied(item.item_id, old.key + item.key, most, item.topic or old.topic)
+    whole = {test: {"": [bank[name] for name in sorted(bank)]} for test, bank in banks.items()}
+    return [(path, {test: whole.get(test, forms) for test, forms in keys.items()}) for path, keys in from_records]
 
 
 def _without_options(item: Item) -> Item:

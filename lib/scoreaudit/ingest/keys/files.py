@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from string import ascii_uppercase as LETTERS
 from typing import Any, get_args
@@ -50,6 +50,7 @@ class KeyMarks:
     statuses: Mapping[str, str]
     width: int
     decimal: str | None = None
+    scaling: float = field(default=1.0, repr=False)
 
     @classmethod
     def of(cls, settings: InputSettings) -> "KeyMarks":
@@ -61,7 +62,7 @@ class KeyMarks:
                     declared[mark.upper()] = ""  # layouts disagree, so a key cannot use it
         statuses = {mark.upper(): str(status) for mark, status in settings.keys.marks.items()}
         width, decimal = max(coding.width for coding in codings), settings.keys.decimal or settings.decimal
-        return cls({letter: letter for letter in LETTERS} | declared, statuses, width, decimal)
+        return cls({letter: letter for letter in LETTERS} | declared, statuses, width, decimal, settings.keys.scaling)
 
     def split(self, key: str) -> list[str]:
         """A whole form's key, item by item."""
@@ -191,7 +192,7 @@ def _items_from_rows(path: str, name: str, rows: Sequence[Mapping[str, Any]], ma
     for row in rows:
         place = f"{path}: line {row['line']}"
         item = _item(place, row, marks, may_be_typed=not (are_marks and _cell(row, "key")))
-        item = with_numbers(place, item, partial(_cell, row))
+        item = with_numbers(place, item, partial(_cell, row), marks.scaling)
         item_id = (item.item_id or "").casefold()
         position = row["position"] if "position" in row else positions.get(item_id, len(items) + 1)
         if not position:

@@ -19,7 +19,7 @@ _RANGES = {
 }
 
 
-def with_numbers(place: str, item: Item, cell: Callable[[str], str]) -> Item:
+def with_numbers(place: str, item: Item, cell: Callable[[str], str], scaling: float) -> Item:
     """cell: the row's text for a field. Of an item that does not count, only the part is read."""
 
     def number(name: str, text: str) -> float:
@@ -40,11 +40,11 @@ def with_numbers(place: str, item: Item, cell: Callable[[str], str]) -> Item:
     if item.status not in ("scored", "constructed"):
         return item
     a, b, c = map(single, "abc")
-    steps = [number("steps", text) for text in re.split(r"[\s;|]+|,(?=[\s-])", cell("steps").strip("[]")) if text]
+    steps = [number("steps", text) for text in re.split(r"[\s;|/]+|,(?=[\s-])", cell("steps").strip("[]")) if text]
     most = int(single("max_points") or len(steps)) or None
     if steps and (len(steps) != most or most > limits.POINTS):
         raise InputError(f"{place}: there are {len(steps)} steps. Give one for each of the item's max_points.")
     if item.status == "scored" and (most or 1) > 1:
         letters = item.key.replace(RIGHT_OR_WRONG, "")
         item = item._replace(status="constructed", key=letters if len(letters) == 1 else "", accepts="|".join(letters))
-    return item._replace(max_points=most, a=a, b=b, c=c, steps=steps or None)
+    return item._replace(max_points=most, a=a and a * scaling, b=b, c=c, steps=steps or None)

@@ -53,6 +53,7 @@ NO_SCORE = (
 )
 YES, NO = ("1", "Y", "YES", "T", "TRUE", "X", "VOID", "VOIDED"), ("0", "N", "NO", "F", "FALSE")
 IDS = ("student_id", "school_id", "classroom_id", "district_id", "teacher_id", "session_id", "proctor_id")
+_WHY_UNREADABLE = f"substring(flaw, {len(reasons.UNREADABLE) + 1})"
 _THOUSANDS = "-?[1-9][0-9]{0,2}(,[0-9]{3})+"
 _YEAR_FROM_GRADE = re.compile(r"\s*grade\s*\+\s*(\d{4})\s*")
 
@@ -143,6 +144,8 @@ def _problems(present: Collection[str], layout: Layout, year_given: bool) -> lis
     no_score = f"_scale_score IS NULL AND NOT {_no_score(layout)}"
     checks = [
         ("", f"flaw = {literal(reasons.OPEN_QUOTE)}", reasons.OPEN_QUOTE, None),
+        ("", f"flaw = {literal(reasons.SENT_AGAIN)}", reasons.SENT_AGAIN, None),
+        ("", f"startswith(flaw, {literal(reasons.UNREADABLE)})", reasons.UNREADABLE, _WHY_UNREADABLE),
         ("", "flaw IS NOT NULL", reasons.CELLS, "flaw"),
         (
             "",
@@ -252,5 +255,6 @@ def number(name: str, decimal: str | None) -> str:
     return f"IF({between(f'right({name}, 1)', '.', '9')} AND ({in_range}), try_cast({written} AS DOUBLE), NULL)"
 
 
-def known_time(time: str) -> str:
-    return f"IF({time} > 0 AND {time} < 1e9, {time}, NULL)"
+def known_time(time: str, unit: str = "seconds") -> str:
+    seconds = f"float({time} / 1000)" if unit == "milliseconds" else time
+    return f"IF({time} > 0 AND {time} < 1e9, {seconds}, NULL)"

@@ -90,7 +90,7 @@ def _with_cells(
     fields |= {name: f"cell.{name}" for name in (*read_here, *columns & {"answered_at"})}
     fields |= {name: name for name in ("visits", "session_id", "proctor_id", "wrong_to_right") if name in columns}
     if "seconds" in columns:
-        fields["seconds"] = known_time(f"float({number('trim(seconds)', layout.decimal or ',')})")
+        fields["seconds"] = known_time(f"float({number('trim(seconds)', layout.decimal or ',')})", layout.time_unit)
     # A row that names no item and gives no answer stands for a student who was absent.
     is_empty = " AND ".join(
         [

@@ -112,7 +112,8 @@ def with_seconds(rows: DataFrame, batch: Batch, layout: Layout) -> DataFrame:
         spaces_only = " AND ".join(f"NOT contains(seconds, '{between}')" for between in (",", ";", "|", "  "))
         cells = f"IF({spaces_only}, split({listed}, ' '), split({commas}, {literal(' *[,;|] *| +')}))"
     rows = with_columns(
-        rows, {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {known_time('time')})"}
+        rows,
+        {"seconds": f"transform(try_cast({cells} AS ARRAY<FLOAT>), time -> {known_time('time', layout.time_unit)})"},
     )
     return with_columns(rows, {"seconds": "IF(array_max(seconds) IS NULL, NULL, seconds)"})
 
