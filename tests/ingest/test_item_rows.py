@@ -160,31 +160,36 @@ def test_a_form_is_the_same_test_as_strings_and_as_rows_per_item(spark, tmp_path
     assert load(spark, tmp_path / "rows.csv", keys).tests == load(spark, tmp_path / "strings.csv", keys).tests
 
 
-@pytest.mark.filterwarnings("ignore:The pyarrow engine")
-def test_a_bank_from_night_to_night(spark, tmp_path):
-    warehouse, bank = Warehouse(spark, str(tmp_path / "warehouse")), "year,subject,item_id,key"
-    rows = pd.DataFrame({"student_id": list("aabb"), "item_id": ["m1", "m2"] * 2, "response": ["A", "cube"] * 2})
-    time = pd.to_datetime(["2024-04-30 09:15:00"] * 4).as_unit("ns")
-    rows = rows.assign(year=2024, subject="law", site_id="c1", answered_at=time.tz_localize("UTC").as_unit("us"))
-    rows[:2].to_parquet(first := str(tmp_path / "a.parquet"))
-    rows.assign(answered_at=time)[2:].to_parquet(second := str(tmp_path / "b.parquet"))
-    keys = deliver(tmp_path / "bank.csv", bank, "2024,law,m1,A", "2024,law,m2,square")
+def test_parquet_times_and_a_test_that_is_split_between_files(spark, tmp_path):
+    keys = write(tmp_path / "bank.csv", "year,subject,item_id,key", "2024,law,m1,A", "2024,law,m2,B")
+    time = pd.Timestamp("2024-04-30 09:15")
+    rows = pd.DataFrame({"student_id": list("aabb"), "item_id": ["m1", "m2"] * 2, "response": "A"})
+    rows = rows.assign(year=2024, subject="law", site_id="c1")
+    rows.assign(answered_at=time.tz_localize("UTC").as_unit("us")).to_parquet(tmp_path / "1.parquet")
+    rows[1:].assign(answered_at=time.as_unit("ns"), response="B").to_parquet(tmp_path / "2.parquet")
     with with_properties(spark, {"spark.sql.session.timeZone": "Asia/Tokyo"}):
-        night(warehouse, [first, second], keys)
-    before = stored(warehouse, "loaded_tests")[0]["fingerprint"]
+        loaded = load(spark, tmp_path / "*.parquet", keys, max_unusable=1, newer="name")
+    assert loaded.reasons() == {"a": reasons.SPLIT, "b": reasons.SUPERSEDED}
+    times = {item.answered_at for met in (*loaded.used.met, *loaded.rejected.met) for item in met}
+    assert times == {seconds(2024, 4, 30, 9, 15)}
 
-    Path(second).unlink()
-    summary = night(warehouse, [], deliver(tmp_path / "bank.csv", bank, "2024,law,m2,cube", "2024,law,m1,B"))
-    assert "b.parquet" in summary.notes[0] and stored(warehouse, "loaded_tests")[0]["fingerprint"] != before
-    met = {row["student_id"]: row["met"] for row in stored(warehouse, "responses")}
-    assert {item["answered_at"] for own in met.values() for item in own} == {seconds(2024, 4, 30, 9, 15)}
-    assert [[(item["response"], item["points"]) for item in met[student]] for student in "ab"] == [
-        *[[("A", None), ("CUBE", None)], [("A", None), (None, 0)]]
+
+@pytest.mark.filterwarnings("ignore:The pyarrow engine")
+def test_a_corrected_bank_and_an_erasure(spark, tmp_path):
+    warehouse, bank = Warehouse(spark, str(tmp_path / "warehouse")), "year,subject,item_id,key"
+    header = "year,subject,site_id,student_id,item_id,response"
+    files = [
+        deliver(tmp_path / name, header, f"2024,law,c1,{name},m1,A", f"2024,law,c1,{name},m2,cube") for name in "ab"
     ]
-
-    lines = ["year,subject,site_id,student_id,item_id,response", "2024,law,c1,a,m2,cone", "2024,law,c1,b,m1,B"]
-    summary = night(warehouse, [str(write(tmp_path / "c.csv", *lines, "2024,law,c1,b,m2,4"))])
-    assert summary.set_aside == {reasons.SPLIT: 2, reasons.SUPERSEDED: 2}
+    night(warehouse, files, deliver(tmp_path / "bank.csv", bank, "2024,law,m1,A", "2024,law,m2,square"))
+    Path(files[1]).unlink()
+    summary = night(warehouse, [], deliver(tmp_path / "bank.csv", bank, "2024,law,m2,cube", "2024,law,m1,B"))
+    assert "It is gone" in summary.notes[0]
+    assert {(row["key"], row["position"]) for row in stored(warehouse, "items")} == {("CUBE", None), ("B", None)}
+    assert {
+        row["student_id"]: [(item["response"], item["points"]) for item in row["met"]]
+        for row in stored(warehouse, "responses")
+    } == {"a": [("A", None), ("CUBE", None)], "b": [("A", None), (None, 0)]}
     delivery.erase(warehouse, ["a"], "erasure")
     left = stored(warehouse, "responses") + stored(warehouse, "rejected_rows")
-    assert [row["student_id"] for row in left if row["met"]] == ["b", "b"]
+    assert [row["student_id"] for row in left if row["met"]] == ["b"]
