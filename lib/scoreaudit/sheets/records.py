@@ -65,7 +65,7 @@ def compacted(rows: pa.Table) -> pa.Table:
 
 
 def release_memory() -> None:
-    """Arrow keeps what it has freed, and NumPy cannot use that."""
+    """Hand back to the system what was freed, once the arrays are large enough for that to matter."""
     if pa.default_memory_pool().max_memory() > MOST_BYTES_KEPT:
         pa.default_memory_pool().release_unused()
 

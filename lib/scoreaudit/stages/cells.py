@@ -116,7 +116,7 @@ def for_each(groups: GroupedData, work: Callable[[Group], Iterable[Cell]]) -> Da
 @contextmanager
 def worker_task() -> Iterator[None]:
     """Spark copies an error's text into its logs and its web pages, so the text must not leave the worker."""
-    _use_one_core()
+    _set_up_worker()
     try:
         yield
     except Exception as error:
@@ -128,7 +128,8 @@ def worker_task() -> Iterator[None]:
 
 
 @cache
-def _use_one_core() -> None:
+def _set_up_worker() -> None:
     """Spark already runs a worker per core, and a sum split over threads would depend on their number."""
     threadpool_limits(1)
     pa.set_cpu_count(1)
+    pa.set_memory_pool(pa.system_memory_pool())  # so that NumPy can use what Arrow has freed

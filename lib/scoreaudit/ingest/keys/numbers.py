@@ -1,6 +1,7 @@
 """The numbers that a key may give an item: its part, its points and the vendor's parameters."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from scoreaudit.errors import InputError
@@ -24,6 +25,7 @@ def with_numbers(place: str, item: Item, cell: Callable[[str], str], scaling: fl
 
     def number(name: str, text: str) -> float:
         least, most, wanted = _RANGES[name]
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
         is_number = re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text)
         value = float(text.replace(",", ".")) if is_number else None
         if value is None or not least <= value <= most or (wanted.startswith("a whole") and value % 1):
