@@ -39,11 +39,11 @@ def _losses(warehouse: Warehouse, plan: Plan) -> list[Row]:
     replaced = [entry.file for entry in entries if entry.fingerprint not in still_held]
     if not replaced or plan.before is None or plan.rows is None:
         return []
-    columns = [*TEST, "student_id", "file", "school_id", F.expr(HAS_ANSWERS).alias("had_answers")]
-    stored = warehouse.read(RESPONSES, [test for test in plan.scope if test]).select(columns)
+    columns = [*TEST, "student_id", "file", "school_id", f"{HAS_ANSWERS} AS had_answers"]
+    stored = warehouse.read(RESPONSES, [test for test in plan.scope if test]).selectExpr(*columns)
     if has_rejected(plan.before):
         sound = warehouse.read(REJECTED_ROWS).where(F.col("reason").isin(reasons.NO_KEY, reasons.SCORE_JOINED))
-        stored = stored.union(sound.select(columns))
+        stored = stored.union(sound.selectExpr(*columns))
     tonight = (
         plan.rows.where(F.col("file").isin(*plan.fresh))
         .groupBy(*TEST, "student_id")

@@ -169,7 +169,7 @@ def _with_delivery(
         return _spread("changed", given[name].is_valid().to_numpy()[is_on_form], at, shape)
 
     is_given, has_first = where("item_id"), where("first_points")
-    stands = {"points": where("points"), "responses": False, "first_points": has_first, "changed": has_first}
+    stands = {"points": where("points"), "responses": is_open, "first_points": has_first, "changed": has_first}
     for name, values in cells:
         added = _spread(name, values[is_on_form], at, shape)
         if name == "positions":

@@ -79,7 +79,8 @@ def _with_cells(
         for name in sorted(columns & {f"{first}answers", f"{first}response"})[:1]:
             cell = f"upper(trim({name}))" if decoder.ignores_case else f"trim({name})"
             given |= {f"{first}response": f"coalesce({name}, '')", f"{first}mark": decoder.character(cell)}
-    read = F.pandas_udf(lambda *cells: reader.read(*cells), ", ".join(f"{name} {kind}" for name, kind in CELL.items()))
+    schema = ", ".join(f"{name} {kind}" for name, kind in CELL.items())
+    read = F.pandas_udf(lambda *cells: reader.read(*cells), schema)  # type: ignore[call-overload]
     rows = join_forms(rows, keys, "form_number: int", lambda test, form: {"form_number": numbers[test, form]})
     rows = rows.withColumn("cell", read(*map(F.expr, given.values())))
 

@@ -18,13 +18,13 @@ def quick_abilities(items: Ints, points: Ints, most: Ints, a: Floats, b: Floats,
     """
     is_unknown, has_answers = np.isnan(b), (points >= 0).any(axis=1)
     centre = 0.0 if is_unknown.all() else float(np.nanmean(b))
-    most, a, b, c = (each.astype(np.float32) for each in (most, a, np.nan_to_num(b, nan=centre), c))
+    worths, a, b, c = (each.astype(np.float32) for each in (most, a, np.nan_to_num(b, nan=centre), c))
     ability = np.full(len(items), centre, np.float32)
     for _ in range(ROUNDS if is_unknown.mean() > 0.1 else ROUNDS_IF_KNOWN):
         surplus, information = np.zeros((2, len(b)))
         for rows in chunks(len(items), _CHUNK_STUDENTS):
             item = np.maximum(items[rows], 0).astype(np.intp)
-            slope, worth, guess = a[item] * (points[rows] >= 0), most[item], c[item]
+            slope, worth, guess = a[item] * (points[rows] >= 0), worths[item], c[item]
             knows = expit(slope * (ability[rows, None] - b[item]))
             residual = slope * (points[rows] - worth * (guess + (1 - guess) * knows))
             weight = slope**2 * worth * (1 - guess) * knows * (1 - knows)
