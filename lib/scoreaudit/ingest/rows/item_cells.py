@@ -1,9 +1,9 @@
 """What one row per student and item says, given its item. This runs in Python, where free text is left behind."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from math import nan
 from string import ascii_uppercase as LETTERS
 from typing import Any, NamedTuple
@@ -95,7 +95,7 @@ class CellReader:
     def _both(self, rule: Rule | None, *given: Any) -> tuple[Any, ...]:
         if rule is None:
             return (*[None] * 7, False, False, reasons.ITEM)
-        last, first = self._answer(rule, *given[:3]), self._answer(rule, *given[3:])
+        last, first = self._remembered(rule, *given[:3]), self._remembered(rule, *given[3:])
         is_same = given[3] and (given[3] == given[0] or (first.response and first.response == last.response))
         is_blank = first.bare == 0 and not last.bare and (last.bare == 0 or given[3] is not None)
         if is_same and last.bare is None and (given[5] or "").strip() in _EMPTY:
@@ -193,6 +193,10 @@ class CellReader:
 
     def _meaning(self, mark: str) -> str:
         return self._decoder.table.get(mark, mark)
+
+    @cached_property
+    def _remembered(self) -> Callable[..., Answer]:
+        return lru_cache(2**17)(self._answer)
 
     @cached_property
     def _decoder(self) -> Decoder:
