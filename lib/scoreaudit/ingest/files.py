@@ -196,7 +196,7 @@ class Files:
         siblings = defaultdict(set)
         for pattern in (pattern for pattern in patterns if _suffix(pattern) == "xml"):
             siblings[self.name(pattern).rpartition("/")[0] + ALL_REPORTS].add(self.name(pattern))
-        folders = {}
+        folders: dict[str, str] = {}
         for folder, names in siblings.items():
             with usable(folder, _REMEDY):
                 if len(names) > 1 and [set(file.parts) for file in self._reports(folder)] == [names]:
