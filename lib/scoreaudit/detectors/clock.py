@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -175,7 +176,7 @@ def _faults(tallies: pd.DataFrame) -> Iterator[dict[str, object]]:
             "no_clock", f"the answers of {counted(n_students, 'student')} {why}, so the clock leaves them out."
         )
     detail = "it tests at other hours than the rest, day after day, as on another clock. Its hours were not examined."
-    for school in tallies.other_hours.explode().dropna():
+    for school in chain.from_iterable(tallies.other_hours.tolist()):
         yield whole_test("other_clock", detail) | {"school_id": school}
 
 

@@ -20,11 +20,11 @@ PATTERN_WORDS = {
     "block": "a stretch of items that too many students got all right",
     "run": "runs of right answers that start at the same item",
     "scattered": "a set of items that the same students all got right",
-    "spread": "unexpected right answers spread through some students' sheets",
-    "own_blocks": "a stretch of unexpected right answers on each of several sheets",
+    "spread": "unexpected right answers spread through some students' tests",
+    "own_blocks": "a stretch of unexpected right answers on each of several students' tests",
     "chosen": "unexpected right answers for students who stood together in last year's scores or just under some score",
     "narrowed": "a set of items on which too many were right, and the rest chose one wrong option",
-    "same_sheets": "identical sheets, wrong answers included",
+    "same_sheets": "identical tests, wrong answers included",
     "leak": "a set of items that students in several rooms all got right",
     "wrong_key": "a stretch of identical answers, some of them wrong",
     "coached": "more points than the same students' other answers and scores lead one to expect, on hard items too",
@@ -41,7 +41,7 @@ def classroom_findings(evidence: Evidence) -> pd.DataFrame:
     reason, is_at_fault = rooms.reason.to_numpy(object, copy=True), (rooms.n_left_out > 0).to_numpy()
     is_lost = is_at_fault & rooms.p_value.isna().to_numpy() & (rooms.n_answered < fewest).to_numpy()
     reason[is_lost] = [AT_FAULT + cause for cause in rooms.fault[is_lost]]
-    reason[is_at_fault & ~is_lost] += "; some sheets were left out for a fault in the data"
+    reason[is_at_fault & ~is_lost] += "; some students were left out for a fault in the data"
     reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
     if len(relieved := frames.get(RELIEVED_ROOMS, rooms[:0])):
         reason[_among(rooms, relieved[ROOM])] += "; answers given in a suspect session were left out"
