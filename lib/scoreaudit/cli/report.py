@@ -59,7 +59,8 @@ def report(
         written = write_report(WarehouseSource(store), out, private, district, room or [], show_answers)
     sessions = f"{written.n_sessions:,} of sessions, " if written.n_sessions else ""
     print(
-        f"Pages: {written.n_rooms:,} of rooms, {sessions}{written.n_clusters:,} of pairs, {written.n_schools:,} of schools."
+        f"Pages: {written.n_rooms:,} of rooms, {sessions}{written.n_clusters:,} of pairs, "
+        f"{written.n_schools:,} of schools."
     )
     print(f"Crosswalk from pseudonyms to ids (keep it apart from the report): {written.crosswalk}")
     print(f"Report: {written.index}")
