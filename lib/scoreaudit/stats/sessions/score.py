@@ -41,7 +41,8 @@ WAYS = (
     *(Way(rate, HONEST, 0.23) for rate in ON_ANY_ITEM),
     *(Way(rate, rate, 0.05) for rate in ON_ANY_ITEM),
     *(Way(rate, HONEST, 0.08) for rate in ON_OPEN_ITEMS),
-    *(Way(HONEST, rate, 0.01, False) for rate in ON_ANY_ITEM),
+    # Likelier than help in both, or help elsewhere would count against this group.
+    *(Way(HONEST, rate, 0.1, False) for rate in ON_ANY_ITEM),
     Way(GOOD_AT_OPEN_ITEMS, GOOD_AT_OPEN_ITEMS, 0.05, False),
     Way(ABLER, ABLER, 0.05, False),  # two sets in one room
     Way(ABLER, HONEST, 0.005, False),
