@@ -1,5 +1,6 @@
 """Sessions, classes and proctors of online tests, and sessions on paper. The product's steps, off Spark."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +8,16 @@ import pandas as pd
 import pytest
 from tests.in_memory import online_sheets
 
+from scoreaudit.detectors.base import CannotFit
 from scoreaudit.detectors.pooled.groups import proctor_findings, proctor_sums, with_sessions
-from scoreaudit.detectors.steps import RESULT_TABLES
+from scoreaudit.detectors.steps import MODEL_KINDS, RESULT_TABLES, fit_models, judge_test, reasons_for, score_bundle
 from scoreaudit.settings import Settings
+from scoreaudit.sheets.bundles import to_frame
 from scoreaudit.sheets.met import SESSION
 from scoreaudit.sheets.sheet import NEEDS_A_FORM, Sheet
 from scoreaudit.studies.simulate.online.frames import simulate_online
 from scoreaudit.studies.simulate.online.state import OnlineState
-from scoreaudit.studies.validation.trials import Analysis
+from scoreaudit.warehouse.packing import model_of, pack_rows, packed_model, unpack_rows
 from scoreaudit.warehouse.schema import ROOM
 
 SETTINGS = Settings(detectors="tampering,changes")
@@ -37,10 +40,22 @@ def as_tables(results, test):
     }
 
 
+def as_on_spark(sheet, settings, *further):
+    """Models and frames are packed between the steps, which changes their types."""
+    models = {
+        name: model if isinstance(model, CannotFit) else model_of(packed_model(model), MODEL_KINDS[name])
+        for name, model in fit_models(sheet, settings).items()
+    }
+    frames = defaultdict(list)
+    for bundle in (sheet, *further):
+        for name, rows in score_bundle(bundle, models, settings).items():
+            frames[name].append(to_frame(unpack_rows(pack_rows(rows))))
+    return as_tables(judge_test(frames, reasons_for(models), settings), sheet.test)
+
+
 def judged(state, settings=SETTINGS):
     """Sessions and classes with the truth, and all the tables."""
-    sheet = sheet_of(state)
-    tables = as_tables(Analysis(sheet, settings).judge(), sheet.test)
+    tables = as_on_spark(sheet_of(state), settings)
     found = (
         tables[name].merge(truth, "outer", ids, suffixes=("", "_true"))
         for name, truth, ids in (
@@ -115,7 +130,7 @@ def test_rooms_given_the_points_of_open_items_are_flagged_on_a_form_without_sess
     room, most = rows.groupby(ROOM).ngroup(), rows.item_id.map(state.keys.set_index("item_id").max_points)
     is_raised = (room % 30 == 0) & (most > 1) & (np.random.default_rng(0).random(len(rows)) < 0.9)
     sheet = sheet_of(replace(state, responses=rows.assign(points=rows.points.mask(is_raised, most))))
-    tables = as_tables(Analysis(sheet, SETTINGS).judge(), sheet.test)
+    tables = as_on_spark(sheet, SETTINGS)
     flagged = tables["classroom_findings"].query("status == 'flagged'")
     assert set(flagged.pattern) == {"open_items"}
     assert set(map(tuple, flagged[ROOM].to_numpy())) == set(map(tuple, rows.loc[is_raised, ROOM].to_numpy()))
@@ -157,7 +172,6 @@ def test_a_scribe_who_helps_children_one_at_a_time_is_flagged(coached):
 @pytest.mark.parametrize("adaptive", [True, False])
 def test_awkward_bundles_are_accounted_for(adaptive):
     sheet = sheet_of(simulated(5, schools=20, adaptive=adaptive))
-    analysis = Analysis(sheet, Settings())
     students = sheet.take(sheet.students.school == 1).students
 
     def emptied(*names):
@@ -169,7 +183,7 @@ def test_awkward_bundles_are_accounted_for(adaptive):
         students[:1].assign(school_id="one child"),
     ]
     further = [Sheet(sheet.test, each.astype({"school_id": students.school_id.dtype}), sheet.forms) for each in further]
-    tables = as_tables(analysis.judge(*further), sheet.test)
+    tables = as_on_spark(sheet, Settings(), *further)
     rooms, sessions = (tables[name].set_index("school_id") for name in ("classroom_findings", "session_findings"))
     assert set(rooms.status[["scores only", "one child"]]) == set(sessions.status[["one child"]]) == {"not_analysed"}
     assert set(rooms.status[["no rows"]]) <= ({"not_analysed"} if adaptive else {"clear", "flagged"})
