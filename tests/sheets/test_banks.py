@@ -40,6 +40,7 @@ def test_a_class_that_is_on_file_twice(adaptive):
     again = room.assign(classroom_id="again", student_id="x" + room.student_id)
     sheet, faults = made(pd.concat([rows, again], ignore_index=True), adaptive.keys)
     assert faults == ["repeated_sheets"] * 2 and (~sheet.took_part).sum() == 2 * room.student_id.nunique()
+    assert len(sheet.sessions) == len(adaptive.truth_sessions)
 
 
 def test_a_bank_with_the_wrong_keys(adaptive):
@@ -49,4 +50,5 @@ def test_a_bank_with_the_wrong_keys(adaptive):
     unscored = adaptive.responses.drop(columns=["points", "first_points"], errors="ignore")
     sheet, faults = made(unscored, keys)
     assert faults == ["wrong_key"] and not sheet.took_part.any()
+    assert len(sheet.sessions) == len(adaptive.truth_sessions)
     assert not made(unscored, adaptive.keys)[1]

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreaudit.sheets.forms import string_bytes
 from scoreaudit.sheets.history import loose_ids
 from scoreaudit.sheets.key_faults import doubtful_items, faults_of_records, key_faults
+from scoreaudit.sheets.records import Lists
 from scoreaudit.sheets.sheet import Sheet
 from scoreaudit.stats.answers import decode_bytes
 from scoreaudit.stats.arrays import Bools, Ints
@@ -111,9 +113,26 @@ def without_faults(faults: Faults) -> pd.DataFrame:
     is_unscored = faults.has_code | (is_out & (faults.cause != list(CAUSES).index("wrong_key")))
     return students.assign(
         **emptied,
+        sessions=_with_sessions_of_records(students, is_out),
         wrong_to_right=students.wrong_to_right.mask(is_out),
         scale_score=students.scale_score.mask(is_unscored),
     )
+
+
+def _with_sessions_of_records(students: pd.DataFrame, is_out: Bools) -> pd.Series:
+    """`sessions`, which takes over those of records that are left out: every session must still get a finding."""
+    is_moved = is_out & students.met.notna().to_numpy()
+    if not is_moved.any():
+        return students.sessions
+    given, kind = Lists(students.met[is_moved]), students.sessions.dtype.pyarrow_dtype
+    ids = {field.name: given[field.name].cast(TEXT) for field in kind.value_type}
+    seats = pa.table({"student": given.student, **ids}).to_pandas().drop_duplicates()
+    offsets = np.searchsorted(np.flatnonzero(is_moved)[seats.student], np.arange(len(students) + 1))
+    records = pa.StructArray.from_arrays(
+        [pa.array(seats[name].astype(object), TEXT, from_pandas=True) for name in ids], list(ids)
+    )
+    moved = pa.ListArray.from_arrays(offsets, records).cast(kind)
+    return pd.Series(pd.arrays.ArrowExtensionArray(pc.if_else(is_moved, moved, pa.array(students.sessions))))
 
 
 def _find_in_answers(faults: Faults) -> None:
