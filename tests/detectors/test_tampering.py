@@ -6,7 +6,7 @@ from tests import real_data
 from tests.analysing import analyse, sheets_of
 
 from scoreaudit.detectors.ability import ROOM_EFFECTS
-from scoreaudit.detectors.base import Work
+from scoreaudit.detectors.base import CannotFit, Work
 from scoreaudit.detectors.steps import MODELS, fit_models, score_bundle
 from scoreaudit.settings import Settings
 from scoreaudit.sheets import bundles
@@ -113,8 +113,9 @@ def test_results_do_not_depend_on_bundles_or_on_storing_the_models(monkeypatch):
     models = fit_models(sheet, settings)
     whole = score_bundle(sheet, models, settings)
     kind = ITEM_MODELS.arrow_schema.field("parameters").type
-    parameters = {name: pa.scalar(list(parameters_of(model)), kind).values for name, model in models.items()}
-    stored = {name: model_from(parameters[name], MODELS[name].kind) for name in models}
+    fitted = {name: model for name, model in models.items() if not isinstance(model, CannotFit)}
+    parameters = {name: pa.scalar(list(parameters_of(model)), kind).values for name, model in fitted.items()}
+    stored = models | {name: model_from(parameters[name], MODELS[name].kind) for name in fitted}
     monkeypatch.setattr(bundles, "STUDENTS_PER_BUNDLE", 500)
     parts = [score_bundle(sheet.take(rows), stored, settings) for rows in bundles.bundle_rows(sheet)]
     for name, column in [("scored_rooms", "tamper_score"), ("room_statistics", "log_m1")]:
