@@ -29,7 +29,7 @@ class Grouping(NamedTuple):
         return self.group[self.bounds[:-1]]
 
     def only(self, rows: Ints | Bools) -> "Grouping":
-        return self._make(values[rows] for values in self)
+        return Grouping._make(values[rows] for values in self)
 
     def take(self, groups: Ints) -> "Grouping":
         """groups: places in `groups`."""

@@ -33,7 +33,7 @@ class Delivery:
     seconds: Floats
     times: Floats
 
-    def take(self, students: Ints | Bools) -> Self:
+    def take(self, students: Ints | Bools | int) -> Self:
         return type(self)(**{name: cells[students] for name, cells in vars(self).items()})
 
     @classmethod

@@ -50,7 +50,7 @@ class Seats(NamedTuple):
     def take(self, groups: Ints) -> tuple[Ints, "Seats"]:
         """These groups' rows, and their seats."""
         rows, bounds = rows_of_groups(self.bounds, groups)
-        return rows, self._make([*(values[rows] for values in self[:-1]), bounds])
+        return rows, Seats._make([*(values[rows] for values in self[:-1]), bounds])
 
     def in_parts(self) -> Iterator["Seats"]:
         part = (self.bounds[1:] + ROWS_IN_A_GROUP * np.arange(len(self.bounds) - 1)) // ROWS_AT_ONCE
