@@ -172,7 +172,7 @@ def test_a_scribe_who_helps_children_one_at_a_time_is_flagged(coached):
 @pytest.mark.parametrize("adaptive", [True, False])
 def test_awkward_bundles_are_accounted_for(adaptive):
     sheet = sheet_of(simulated(5, schools=20, adaptive=adaptive))
-    students = sheet.take(sheet.students.school == 1).students
+    students = sheet.take(sheet.students.school.to_numpy() == 1).students
 
     def emptied(*names):
         return {name: pd.Series(None, students.index, students[name].dtype) for name in names}
