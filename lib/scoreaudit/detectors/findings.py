@@ -44,7 +44,7 @@ def classroom_findings(evidence: Evidence) -> pd.DataFrame:
     reason[is_at_fault & ~is_lost] += "; some students were left out for a fault in the data"
     reason[rooms.filled_endings > 0] += "; filled-in endings, which are not tampering, were left out"
     if len(relieved := frames.get(RELIEVED_ROOMS, rooms[:0])):
-        reason[_among(rooms, relieved[ROOM])] += "; answers given in a suspect session were left out"
+        reason[is_among(rooms[ROOM], relieved[ROOM])] += "; answers given in a suspect session were left out"
         rooms = rooms.merge(relieved.filter([*ROOM, "p_with_sessions"]), "left", ROOM)
     return rooms.assign(reason=reason, n_students=rooms.n_answered).filter(CLASSROOM_FINDINGS.names)
 
@@ -62,7 +62,8 @@ def session_findings(evidence: Evidence, unfitted: str | None) -> pd.DataFrame:
     if "proctor_p" in sessions:
         counts = sessions.proctor_p.notna() & sessions.p_value.isna() & sessions.proctor_id.notna()
         reason[counts.to_numpy()] += "; it counts towards its proctor's finding"
-    reason[_among(sessions, frames.get(RELIEVED_SESSIONS))] += "; students of a suspect class were left out"
+    if len(relieved := frames.get(RELIEVED_SESSIONS, sessions[:0])):
+        reason[is_among(sessions[SESSION], relieved[SESSION])] += "; students of a suspect class were left out"
     return sessions.assign(reason=reason).filter(SESSION_FINDINGS.names)
 
 
@@ -84,7 +85,6 @@ def _with_status(
     return groups.assign(status=np.select([is_flagged, is_tested], ["flagged", "clear"], "not_analysed"), reason=reason)
 
 
-def _among(groups: pd.DataFrame, ids: pd.DataFrame | None) -> np.ndarray:
-    if ids is None or ids.empty:
-        return np.zeros(len(groups), bool)
-    return pd.MultiIndex.from_frame(groups[ids.columns]).isin(pd.MultiIndex.from_frame(ids))
+def is_among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Columns are matched by their order."""
+    return pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(others))

@@ -12,7 +12,7 @@ from scoreaudit.detectors.copying.every_type import RARITY, joined_pairs, sittin
 from scoreaudit.detectors.copying.indices import pairing_groups
 from scoreaudit.detectors.copying.pairs import FORM_MODELS, described, has_form, scored_pairs
 from scoreaudit.detectors.credit import CREDIT
-from scoreaudit.detectors.findings import JUDGED_ROOMS, JUDGED_SESSIONS
+from scoreaudit.detectors.findings import JUDGED_ROOMS, JUDGED_SESSIONS, is_among
 from scoreaudit.detectors.item_parameters import item_parameters
 from scoreaudit.sheets.met import SESSION
 from scoreaudit.sheets.sheet import Sheet
@@ -98,8 +98,8 @@ def judge_pairs(evidence: Evidence) -> Frames:
     is_tampered = _is_tampered(rooms, evidence)
     seats = _in_flagged_sessions(evidence)
     why_withheld = {
-        TAMPERED_NOTE: _among(pairs[ROOM], rooms.loc[is_tampered, ROOM]),
-        SESSION_NOTE: _among(pairs[[*ROOM, "copier_id"]], seats[[*ROOM, "student_id"]].dropna()),
+        TAMPERED_NOTE: is_among(pairs[ROOM], rooms.loc[is_tampered, ROOM]),
+        SESSION_NOTE: is_among(pairs[[*ROOM, "copier_id"]], seats[[*ROOM, "student_id"]].dropna()),
     }
     pairs = _judged(pairs, counts, why_withheld, evidence)
     flagged = pairs[pairs.flagged.fillna(False)]
@@ -109,7 +109,7 @@ def judge_pairs(evidence: Evidence) -> Frames:
         COPYING_PAIRS.name: pairs,
         COPYING_CLUSTERS.name: _clusters(flagged),
         COPYING_ROOMS.name: rooms.drop(columns="tamper_score").assign(
-            pairs_flagged=np.where(is_tampered | (_among(rooms[ROOM], seats[ROOM]) & (by_room == 0)), np.nan, by_room)
+            pairs_flagged=np.where(is_tampered | (is_among(rooms[ROOM], seats[ROOM]) & (by_room == 0)), np.nan, by_room)
         ),
         CALIBRATION.name: with_check(evidence, "copying", p_values, counts, CHECKED_LEVELS),
     }
@@ -128,11 +128,7 @@ def _in_flagged_sessions(evidence: Evidence) -> pd.DataFrame:
     if SEATS not in evidence.frames or "flagged" not in judged:
         return pd.DataFrame(columns=[*ROOM, "student_id"])
     seats = evidence.frames[SEATS]
-    return seats[_among(seats[SESSION], judged.loc[judged.flagged.eq(True).fillna(False), SESSION])]
-
-
-def _among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-    return pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(others))
+    return seats[is_among(seats[SESSION], judged.loc[judged.flagged.eq(True).fillna(False), SESSION])]
 
 
 def _judged(pairs: pd.DataFrame, counts: Ints, why_withheld: dict[str, np.ndarray], evidence: Evidence) -> pd.DataFrame:
